@@ -91,6 +91,20 @@ cdef inline void fetch_square(
         vec_transpose(square_out)
 
 
+cdef inline BlockView panel_of(
+    const BlockView* rows, Py_ssize_t panel, bint is_whole, Column* columns_out
+) noexcept nogil:
+    """Return a view of up to LANES features, in local variables that a loop keeps in registers."""
+    cdef BlockView part = rows[0]
+    cdef int i
+    part.n_features = LANES if is_whole else rows.n_features - panel * LANES
+    part.features = columns_out
+    for i in range(<int>LANES):
+        columns_out[i] = rows.features[panel * LANES + i] if i < part.n_features else rows.first
+    part.first = columns_out[0]
+    return part
+
+
 cdef inline void prefetch_square(
     const BlockView* rows, Py_ssize_t row, Py_ssize_t feature
 ) noexcept nogil:

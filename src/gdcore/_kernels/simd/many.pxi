@@ -11,6 +11,8 @@ from gdcore._kernels.simd.vec cimport (
 
 import numpy as np
 
+ctypedef const char* Line
+
 
 cdef class Predictors(Predictor):
     """A Predictor whose `coef` is (k, D) and whose `bias` is (k,). It writes k values a row."""
@@ -75,7 +77,8 @@ cdef class Predictors(Predictor):
         memset(sums_out, 0, self.n_panels * TILE_HEIGHT * LANES * sizeof(double))
         if n_rows < TILE_HEIGHT:
             memset(packed, 0, sizeof(packed))
-        tile.left, tile.upcoming, tile.sums_step = packed, upcoming, TILE_HEIGHT * LANES
+        tile.left, tile.sums_step = packed, TILE_HEIGHT * LANES
+        tile.upcoming = Lines(&upcoming[0], PACK)
         for run in range((self.n_features + PACK - 1) // PACK):
             tile.n_rows = min(self.n_features - run * PACK, <int>PACK)
             for i in range((n_rows + LANES - 1) // LANES):

@@ -1,12 +1,13 @@
 # Products for many features: a vector holds part of a row, and each row adds its outer product.
 #
 # A pack is copied into panels one vector wide. A tile keeps TILE_HEIGHT x TILE_WIDTH vectors of
-# sums in registers while it runs down the pack.
+# sums in registers while it runs down the pack. Copying waits on the cache and leaves the
+# multipliers idle, so a panel's products with itself, the square on the diagonal, are made then.
 
-from gdcore._kernels.block cimport DOUBLE_COLUMNS, Block, BlockView
+from gdcore._kernels.block cimport DOUBLE_COLUMNS, DOUBLE_ROWS, Block, BlockView, Column, item_size
 from gdcore._kernels.simd.vec cimport (
-    LANES, TILE_HEIGHT, n_vectors, prefetch, vec, vec_add, vec_fma, vec_load, vec_mul, vec_splat,
-    vec_store, vec_sub, vec_transpose
+    LANES, TILE_HEIGHT, n_vectors, prefetch, vec, vec_add, vec_fma, vec_load, vec_mul, vec_rotate,
+    vec_splat, vec_store, vec_sub
 )
 
 cdef enum:
@@ -14,18 +15,23 @@ cdef enum:
     PANEL_ROWS = PACK + 1  # the spare row keeps panels from sharing cache sets
     TILES_PER_CHECKPOINT = 16384  # about 10 ms
 
-ctypedef const char* Line
 
-cdef double[PACK] ZEROS  # the column that stands in for those past the last feature
+cdef struct Lines:  # to prefetch during one sweep, so that reading overlaps arithmetic
+    const char** first
+    size_t count  # at most PACK
 
 
 cdef struct Tile:
     const double* left  # the packed columns that make its height
     const double* right  # the panels that make its width
     int n_rows
-    const char** upcoming  # one line to prefetch per row, so that reading overlaps arithmetic
+    Lines upcoming
     Py_ssize_t sums_step
     double* sums
+
+
+cdef inline void prefetch_due(Lines lines, size_t row) noexcept nogil:
+    prefetch(lines.first[row * lines.count // PACK])
 
 
 cdef inline void multiply_tile(int height, int width, Tile tile) noexcept nogil:
@@ -41,7 +47,7 @@ cdef inline void multiply_tile(int height, int width, Tile tile) noexcept nogil:
         for j in range(width):
             sums[i][j] = vec_splat(0)
     for row in range(tile.n_rows):
-        prefetch(tile.upcoming[row])
+        prefetch_due(tile.upcoming, row)
         for j in range(width):
             operands[j] = vec_load(tile.right + (j * PANEL_ROWS + row) * LANES)
         for i in range(height):
@@ -66,42 +72,56 @@ cdef inline void multiply_any_width(int height, int width, Tile tile) noexcept n
 cdef class OuterProducts(Products):
     cdef double* panels  # [panel][row][lane]
     cdef double* sums  # [panel of b][a][lane of b]
+    cdef double* diagonals  # [panel][turn][lane]: a lane's sum with the one `turn` lanes on
     cdef Py_ssize_t n_panels  # that hold features
+    cdef Py_ssize_t n_diagonals  # panels that hold nothing else, and have their squares made early
     cdef Py_ssize_t unchecked_tiles
+    cdef Py_ssize_t n_sweeps, lines_per_sweep  # a sweep runs down the pack: to copy, or as a tile
 
     def __cinit__(self, Block block, double heaviest):
         self.n_panels = n_vectors(self.rows.n_features)
-        self.allocate(self.width * (PANEL_ROWS + self.n_panels * LANES), True)
+        self.n_diagonals = self.rows.n_features // LANES
+        self.allocate(self.width * (PANEL_ROWS + LANES + self.n_panels * LANES), True)
         self.panels = self.work
-        self.sums = self.work + self.width * PANEL_ROWS
+        self.diagonals = self.panels + self.width * PANEL_ROWS
+        self.sums = self.diagonals + self.width * LANES
         self.shift[self.ones] = -1  # that column is fetched as zeros
+        self.n_sweeps = self.n_panels * (self.n_panels // (2 * TILE_WIDTH) + 2)  # roughly
 
     cdef double total(self, Py_ssize_t a, Py_ssize_t b) noexcept nogil:
         if b >= self.rows.n_features:
             return Products.total(self, a, b)
-        return self.sums[(b // LANES * self.width + a) * LANES + b % LANES]
+        if not a // LANES == b // LANES < self.n_diagonals:
+            return self.sums[(b // LANES * self.width + a) * LANES + b % LANES]
+        if a - b > LANES // 2:  # the way round the end of the vector is shorter
+            return self.diagonals[(a // LANES * LANES + b + LANES - a) * LANES + a % LANES]
+        return self.diagonals[(b // LANES * LANES + a - b) * LANES + b % LANES]
 
     cdef int add_pack(self, Py_ssize_t start, int n_rows, checkpoint) except -1 nogil:
-        cdef Py_ssize_t panel = 0, column, last
+        cdef Py_ssize_t panel = 0, column, last, reach
         cdef Tile tile
         cdef int width
 
-        self.pack(start, n_rows)
         self.list_upcoming(start)
+        self.lines_per_sweep = min((self.last_line - self.next_line) // self.n_sweeps + 1, <int>PACK)
+        self.n_sweeps = 0
+        self.pack(start, n_rows)
         tile.n_rows, tile.sums_step = n_rows, self.width * LANES
         while panel < self.n_panels:
             tile.right = self.panels + panel * PANEL_ROWS * LANES
             column = panel * LANES
             while column <= self.ones:
                 last = min(column + TILE_HEIGHT - 1, self.ones)
-                width = min(last // LANES + 1, self.n_panels) - panel  # up to the diagonal
+                reach = last // LANES + (last // LANES >= self.n_diagonals)  # up to the diagonal
+                width = min(reach, self.n_panels, panel + TILE_WIDTH) - panel
                 tile.left = self.panels + column * PANEL_ROWS
                 tile.sums = self.sums + panel * tile.sums_step + column * LANES
-                tile.upcoming = self.take_lines(n_rows)
-                if last - column < TILE_HEIGHT // 2:
-                    multiply_any_width(TILE_HEIGHT // 2, width, tile)
-                else:
-                    multiply_any_width(TILE_HEIGHT, width, tile)
+                if width:
+                    tile.upcoming = self.next_lines()
+                    if last - column < TILE_HEIGHT // 2:
+                        multiply_any_width(TILE_HEIGHT // 2, width, tile)
+                    else:
+                        multiply_any_width(TILE_HEIGHT, width, tile)
                 column += TILE_HEIGHT
                 self.unchecked_tiles += 1
             panel += TILE_WIDTH
@@ -111,20 +131,29 @@ cdef class OuterProducts(Products):
                     checkpoint()
         return 0
 
+    cdef inline Lines next_lines(self) noexcept nogil:
+        """Spread the prefetching evenly over a pack, which has as many sweeps as the last had."""
+        self.n_sweeps += 1
+        return Lines(self.take_lines(self.lines_per_sweep), self.lines_per_sweep)
+
     cdef void pack(self, Py_ssize_t start, int n_rows) noexcept nogil:
         cdef BlockView rows = self.rows
         cdef double[PACK] targets
-        cdef Py_ssize_t column
+        cdef Py_ssize_t column, panel
         cdef double* packed
-        cdef int row = 0
-        if rows.layout == DOUBLE_COLUMNS and n_rows == PACK:
-            self.pack_columns(&rows, start)
-            row = PACK
-        while row + LANES <= n_rows:
-            self.pack_group(&rows, start, row, LANES)
-            row += LANES
-        if row < n_rows:
-            self.pack_group(&rows, start, row, n_rows - row)
+        cdef int row
+        for panel in range(n_vectors(self.ones + 1)):
+            # The usual cases are inlined apart, and so shed their branches.
+            if n_rows < PACK:
+                self.pack_panel(&rows, start, n_rows, panel, panel < self.n_diagonals)
+            elif panel >= self.n_diagonals:
+                self.pack_panel(&rows, start, PACK, panel, False)
+            elif rows.layout == DOUBLE_ROWS:
+                self.pack_panel(&rows, start, PACK, panel, True)
+            elif rows.layout == DOUBLE_COLUMNS:
+                self.pack_panel(&rows, start, PACK, panel, True)
+            else:
+                self.pack_panel(&rows, start, PACK, panel, True)
         for column in range(rows.n_features, self.ones):
             self.pack_target(column, start, n_rows, targets)
             self.add_own_sums(column, n_rows, targets)
@@ -133,47 +162,39 @@ cdef class OuterProducts(Products):
                 packed[row * LANES] = targets[row]
         self.add_own_sums(self.ones, n_rows, self.roots)
 
-    cdef inline void pack_group(
-        self, const BlockView* rows, Py_ssize_t start, int row, int n_rows
+    cdef inline void pack_panel(
+        self, const BlockView* rows, Py_ssize_t start, int n_rows, Py_ssize_t panel, bint is_whole
     ) noexcept nogil:
-        cdef vec[LANES] square, roots
-        cdef const double* shifts = self.shift
-        cdef double* packed = self.panels + row * LANES
-        cdef Py_ssize_t panel
-        cdef vec shift
-        cdef int i
-        for i in range(<int>LANES):
-            roots[i] = vec_splat(self.roots[row + i])
-        for panel in range(n_vectors(self.ones + 1)):
-            fetch_square(rows, start + row, n_rows, panel * LANES, BY_ROW, square)
-            shift = vec_load(shifts + panel * LANES)
-            for i in range(<int>LANES):
-                vec_store(
-                    packed + (panel * PANEL_ROWS + i) * LANES,
-                    vec_mul(vec_sub(square[i], shift), roots[i]),
-                )
+        """Copy a panel, shifted and scaled. If it is all features, add its square too.
 
-    cdef void pack_columns(self, const BlockView* rows, Py_ssize_t start) noexcept nogil:
-        """The same for a whole pack of columns, each read in one sweep."""
-        cdef vec[LANES] square
-        cdef Line[LANES] sources
-        cdef double* packed
-        cdef Py_ssize_t panel, group, j
-        cdef vec shift
-        cdef int i
-        for panel in range(n_vectors(self.ones + 1)):
+        A vector times itself, turned by up to half its lanes, meets every pair of them.
+        """
+        cdef Column[LANES] columns
+        cdef BlockView part = panel_of(rows, panel, is_whole, columns)
+        cdef vec[LANES] square, sums
+        cdef vec turned, shift = vec_load(self.shift + panel * LANES)
+        cdef double* packed = self.panels + panel * PANEL_ROWS * LANES
+        cdef double* total = self.diagonals + panel * LANES * LANES
+        cdef Lines upcoming = self.next_lines()
+        cdef Py_ssize_t group, row
+        cdef int i, turn, height, n_turns = LANES // 2 + 1 if is_whole else 0
+        for turn in range(n_turns):
+            sums[turn] = vec_splat(0)
+        for group in range(n_vectors(n_rows)):
+            row = group * LANES
+            height = LANES if n_rows == PACK else min(n_rows - row, <int>LANES)
+            fetch_square(&part, start + row, height, 0, BY_ROW, square)
             for i in range(<int>LANES):
-                j = panel * LANES + i
-                sources[i] = <const char*>ZEROS
-                if j < rows.n_features:
-                    sources[i] = rows.features[j].data + start * sizeof(double)
-            packed = self.panels + panel * PANEL_ROWS * LANES
-            shift = vec_load(self.shift + panel * LANES)
-            for group in range(PACK // LANES):
+                square[i] = vec_sub(square[i], shift)
+            if n_rows < PACK or part.sample_weight.data != NULL:
                 for i in range(<int>LANES):
-                    square[i] = vec_load(sources[i] + group * LANES * sizeof(double))
-                vec_transpose(square)
-                for i in range(<int>LANES):
-                    j = group * LANES + i
-                    square[i] = vec_mul(vec_sub(square[i], shift), vec_splat(self.roots[j]))
-                    vec_store(packed + j * LANES, square[i])
+                    square[i] = vec_mul(square[i], vec_splat(self.roots[row + i]))
+            for i in range(<int>LANES):
+                prefetch_due(upcoming, row + i)
+                vec_store(packed + (row + i) * LANES, square[i])
+                turned = square[i]
+                for turn in range(n_turns):
+                    sums[turn] = vec_fma(square[i], turned, sums[turn])
+                    turned = vec_rotate(turned)
+        for turn in range(n_turns):
+            vec_store(total + turn * LANES, vec_add(vec_load(total + turn * LANES), sums[turn]))

@@ -12,7 +12,7 @@ from gdcore._kernels.simd.vec cimport (
 
 cdef enum:
     PACK = 128  # rows: more spread a tile's fixed cost, fewer keep its operands in cache
-    LEAD = 2048  # values to prefetch ahead, at least: enough to cover the wait for memory
+    LEAD = 1024  # values to prefetch beyond the next pack: enough to cover the wait for memory
 
 
 cdef class Products:
@@ -117,7 +117,7 @@ cdef class Products:
         """List the cache lines of a later pack, for the loops of this one to prefetch."""
         cdef const BlockView* rows = &self.rows
         cdef const char** lines = self.upcoming
-        cdef Py_ssize_t row = start + max(LEAD // self.ones, <int>PACK)
+        cdef Py_ssize_t row = start + PACK + LEAD // self.ones
         cdef Py_ssize_t n_rows = min(rows.stop - row, <int>PACK)
         cdef Py_ssize_t j, adjacent = rows.n_features if is_row_major(rows) else 1
         cdef Py_ssize_t together = rows.n_targets if rows.targets_adjoin else 1
@@ -163,7 +163,8 @@ cdef inline Py_ssize_t list_lines(
     """List the cache lines of some rows, unless they are mostly gaps. Return the count."""
     if n_rows <= 0 or not 0 < column.stride <= 2 * adjacent * item_size(column):
         return 0
-    cdef const char* first = column.data + row * column.stride
+    # The line in which they start is the one in which the rows before them end.
+    cdef const char* first = column.data + row * column.stride + (LINE - 1)
     cdef Py_ssize_t i, count = n_rows * column.stride // LINE
     for i in range(count):
         lines_out[i] = first + i * LINE

@@ -5,6 +5,7 @@
  *   vec_widen_first(p, n)  the same from n floats
  *   vec_fma(a, b, c)       a * b + c, fused where the processor can
  *   vec_high(a)            the leading 26 bits of each lane, so that two such multiply exactly
+ *   vec_rotate(a)          lane i gets lane i + 1, and the last gets the first
  *   vec_transpose(v)       transposes the square v[0], ..., v[LANES - 1] in place
  *
  * A tile of TILE_HEIGHT x 3 vectors, or of TILE_SIDE x TILE_SIDE, fits in the registers with its
@@ -30,6 +31,7 @@ typedef __m512d vec;
 #define vec_sub _mm512_sub_pd
 #define vec_mul _mm512_mul_pd
 #define vec_fma _mm512_fmadd_pd
+#define vec_rotate(a) _mm512_permutexvar_pd(_mm512_set_epi64(0, 7, 6, 5, 4, 3, 2, 1), a)
 #define vec_high(a) \
     _mm512_castsi512_pd(_mm512_and_epi64(_mm512_castpd_si512(a), _mm512_set1_epi64(HIGH_BITS)))
 
@@ -72,6 +74,7 @@ typedef __m256d vec;
 #define vec_sub _mm256_sub_pd
 #define vec_mul _mm256_mul_pd
 #define vec_fma _mm256_fmadd_pd
+#define vec_rotate(a) _mm256_permute4x64_pd(a, 0x39)
 #define vec_high(a) _mm256_and_pd(a, _mm256_castsi256_pd(_mm256_set1_epi64x(HIGH_BITS)))
 
 static inline vec vec_load_first(const void *p, int n) {
@@ -165,6 +168,7 @@ static inline vec vec_widen_first(const void *p, int n) {
     if (n == LANES) memcpy(&y, (const char *)p + sizeof x, sizeof y);
     return vec_pair((double)x, (double)y);
 }
+static inline vec vec_rotate(vec a) { return vec_firsts(vec_seconds(a, a), a); }
 static inline void vec_transpose(vec *v) {
     vec firsts = vec_firsts(v[0], v[1]);
     v[1] = vec_seconds(v[0], v[1]);

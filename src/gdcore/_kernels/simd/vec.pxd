@@ -20,6 +20,7 @@ cdef extern from "vec.h" nogil:
     vec vec_mul(vec a, vec b)
     vec vec_fma(vec a, vec b, vec c)
     vec vec_high(vec a)
+    vec vec_rotate(vec a)
     void vec_transpose(vec* square)
     void prefetch(const void* address)
 

@@ -14,6 +14,9 @@ cdef class RowProducts(OuterProducts):
 
     cdef const double[:, :] standardising
 
+    def __cinit__(self, Block block, double heaviest):
+        self.n_diagonals = 0  # with so many panels, their squares are left to the tiles
+
     def add(self, Block block not None, const double[:, :] standardising, checkpoint):
         """`standardising` has a row for each feature in the block: its shift, factor and offset."""
         self.rows, self.standardising = block.rows, standardising
