@@ -25,8 +25,8 @@ MOST_VALUES_IN_PLACE = 1 << 22
 MOST_VALUES_CONVERTED = 1 << 18
 # Rows per column in a block, at least, when correlations are measured: or merging would dominate.
 LEAST_ROWS_PER_COLUMN = 8
-# Rows in any block that is measured in place, at least, and what each column costs a block.
-LEAST_MEASURED_ROWS = 256
+# Rows in any block that is read in place, at least, and what each column costs a block.
+LEAST_ROWS_IN_PLACE = 256
 SECONDS_PER_COLUMN = 30e-9
 
 # Measuring the correlations costs as much as one step on the rows for every so many features.

@@ -75,7 +75,7 @@ class DenseTable:
             return moments or self._measure_carefully(start, stop, origins, correlations, workers)
 
         entries = n_columns * (n_features + 1 if correlations else 1)
-        least_rows = tuning.LEAST_MEASURED_ROWS if self._whole else 1
+        least_rows = tuning.LEAST_ROWS_IN_PLACE if self._whole else 1
         if correlations:
             least_rows = tuning.LEAST_ROWS_PER_COLUMN * (n_features + 1)
         starts = cut(
@@ -189,7 +189,15 @@ class DenseTable:
 
     def _cut(self, seconds_per_value: float) -> range:
         row_cost = seconds_per_value * (self.schema.n_features + tuning.VALUES_PER_ROW)
-        return cut(self.n_samples, self.most_rows, row_cost)
+        if not self._whole:
+            return cut(self.n_samples, self.most_rows, row_cost)
+        per_column = (
+            tuning.SECONDS_PER_MERGED_ENTRY
+            if self._whole.is_row_major
+            else tuning.SECONDS_PER_COLUMN
+        )
+        most_rows = max(self.most_rows, tuning.LEAST_ROWS_IN_PLACE)
+        return cut(self.n_samples, most_rows, row_cost, per_column * self.schema.n_features)
 
     def block(self, start: int, stop: int, origins: Floats | None) -> Block:
         if self._whole:

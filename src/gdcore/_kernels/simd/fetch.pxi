@@ -9,6 +9,7 @@ from gdcore._kernels.simd.vec cimport (
 
 cdef enum:
     MATRIX_LEAD = 8192  # bytes to prefetch ahead: enough to cover the wait for memory
+    ROW_LEAD = 768  # the same in each of LANES streams
 
 
 cdef enum Orientation:
@@ -105,19 +106,24 @@ cdef inline BlockView panel_of(
     return part
 
 
+cdef inline bint has_distant_rows(const BlockView* rows) noexcept nogil:
+    """Whether a square's rows are so far apart that each is a stream of its own."""
+    return rows.first.stride > MATRIX_LEAD
+
+
 cdef inline void prefetch_square(
     const BlockView* rows, Py_ssize_t row, Py_ssize_t feature
 ) noexcept nogil:
     """For row-major rows, ask for a later square: the processor cannot guess their order."""
     cdef const Column* column = &rows.first
-    cdef size_t ahead
+    cdef size_t ahead = <size_t>column.data + row * column.stride
     cdef int i
-    ahead = <size_t>column.data + (row + LANES) * column.stride
-    if column.stride > MATRIX_LEAD:  # long rows: the square below this one
+    if has_distant_rows(rows):
+        ahead += feature * item_size(column) + ROW_LEAD
         for i in range(<int>LANES):
-            prefetch(<const void*>(ahead + i * column.stride + feature * item_size(column)))
-    else:  # short rows: one stream through the matrix
-        ahead += MATRIX_LEAD + feature * LANES * item_size(column)
+            prefetch(<const void*>(ahead + i * column.stride))
+    else:  # one stream through the matrix
+        ahead += LANES * (column.stride + feature * item_size(column)) + MATRIX_LEAD
         for i in range((LANES * LANES * <int>sizeof(double) + LINE - 1) // LINE):
             prefetch(<const void*>(ahead + i * LINE))
 

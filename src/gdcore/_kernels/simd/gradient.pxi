@@ -101,7 +101,7 @@ cdef class GradientSums:
         cdef vec predictions = vec_splat(self.predictor.level)
         cdef Py_ssize_t panel
         if self.has_slopes:
-            predictions = self.predictor.predictions(rows, row, n_rows, False)
+            predictions = self.predictor.predictions(rows, row, n_rows, has_distant_rows(rows))
         self.weigh_residuals(rows, row, n_rows, predictions, weighted)
         for panel in range(n_vectors(rows.n_features)):
             prefetch_square(rows, row, panel * LANES)

@@ -98,12 +98,13 @@ cdef class OuterProducts(Products):
         return self.diagonals[(b // LANES * LANES + a - b) * LANES + b % LANES]
 
     cdef int add_pack(self, Py_ssize_t start, int n_rows, checkpoint) except -1 nogil:
-        cdef Py_ssize_t panel = 0, column, last, reach
+        cdef Py_ssize_t panel = 0, column, last, reach, n_lines
         cdef Tile tile
         cdef int width
 
         self.list_upcoming(start)
-        self.lines_per_sweep = min((self.last_line - self.next_line) // self.n_sweeps + 1, <int>PACK)
+        n_lines = self.last_line - self.next_line
+        self.lines_per_sweep = min(n_lines // self.n_sweeps + 1, <int>PACK)
         self.n_sweeps = 0
         self.pack(start, n_rows)
         tile.n_rows, tile.sums_step = n_rows, self.width * LANES

@@ -5,7 +5,9 @@ from cpython.mem cimport PyMem_Free, PyMem_Malloc
 from libc.math cimport isfinite
 from libc.string cimport memcpy, memset, strcmp
 
-from gdcore._kernels.block cimport DOUBLE_ROWS, Block, Column, BlockView, is_dense, is_row_major
+from gdcore._kernels.block cimport (
+    DOUBLE_COLUMNS, DOUBLE_ROWS, Block, Column, BlockView, is_row_major
+)
 from gdcore._kernels.lists cimport read_numbers
 from gdcore._kernels.simd.vec cimport (
     LANES, PADDING, n_vectors, prefetch, round_up, sum_each, sum_lanes, vec, vec_add, vec_fma,
@@ -16,10 +18,43 @@ import numpy as np
 
 cdef enum:
     STREAMS = 4  # columns read side by side, since one stream cannot keep memory busy
-    COLUMN_LEAD = 2048  # bytes to prefetch ahead in each
+    LEAST_SPREAD_ROW = 128  # bytes; shorter rows are not worth scattering their predictions for
     RUN = 4096  # rows predicted together: long sweeps down a column, with sums that stay in cache
 
 cdef object ndarray = np.ndarray
+
+
+cdef struct Sweep:  # down some columns side by side, adding their terms to a run's sums
+    int count  # any other streams repeat the first
+    Column[STREAMS] columns  # from the run's first row
+    double[STREAMS] means
+    double[STREAMS] slopes
+    const double* sums  # to go on from, or NULL
+    double* sums_out
+    bint adds  # to what `sums_out` holds
+
+
+cdef inline void sweep_rows(
+    Sweep sweep, int count, bint are_dense, Sweep upcoming, Py_ssize_t row, Py_ssize_t stop
+) noexcept nogil:
+    """The count is constant where the columns are dense, so that its loop unrolls."""
+    cdef vec total, values
+    cdef int i
+    while row < stop:
+        total = vec_splat(0) if sweep.sums == NULL else vec_load(sweep.sums + row)
+        for i in range(STREAMS if are_dense else 0):
+            prefetch(<const void*>(<size_t>upcoming.columns[i].data + row * sizeof(double)))
+        for i in range(count):
+            if are_dense:
+                values = vec_load(sweep.columns[i].data + row * sizeof(double))
+            else:
+                values = fetch_column(&sweep.columns[i], row, min(stop - row, <int>LANES))
+            values = vec_sub(values, vec_splat(sweep.means[i]))
+            total = vec_fma(values, vec_splat(sweep.slopes[i]), total)
+        if sweep.adds:
+            total = vec_add(vec_load(sweep.sums_out + row), total)
+        vec_store(sweep.sums_out + row, total)
+        row += LANES
 
 
 cdef class Predictor:
@@ -109,7 +144,19 @@ cdef class Predictor:
     cdef inline void run_by_rows(
         self, const BlockView* rows, Py_ssize_t start, Py_ssize_t n_rows, double* values_out
     ) noexcept nogil:
-        cdef Py_ssize_t row = 0
+        """Memory is fastest in plain streams, so each lane takes its own stretch of the rows."""
+        cdef Py_ssize_t row = 0, stretch = (n_rows // LANES - 1) | 1  # odd, to share no cache set
+        cdef BlockView spread = rows[0]
+        cdef double[LANES] lanes
+        cdef int i
+        if stretch > 0 and rows.first.stride >= LEAST_SPREAD_ROW:
+            spread.first.stride *= stretch
+            for row in range(stretch):
+                spread.first.data = rows.first.data + (start + row) * rows.first.stride
+                vec_store(lanes, self.predictions(&spread, 0, LANES, True))
+                for i in range(<int>LANES):
+                    values_out[i * stretch + row] = lanes[i]
+            row = stretch * LANES
         while row + LANES <= n_rows:
             vec_store(values_out + row, self.predictions(rows, start + row, LANES, True))
             row += LANES
@@ -119,52 +166,49 @@ cdef class Predictor:
     cdef void run_by_columns(
         self, const BlockView* rows, Py_ssize_t start, Py_ssize_t n_rows, double* values_out
     ) noexcept nogil:
-        """Sweep down each column, adding in the order of `predictions` for the same bits."""
-        cdef double[RUN] sums
-        cdef Py_ssize_t lane, j, row, padded = round_up(n_rows, LANES)
-        cdef int count
-        cdef bint is_last
+        """Sweep down the columns lane by lane, which gives the same bits as `predictions`."""
+        cdef double[RUN] lane_sums
+        cdef Py_ssize_t first = 0, then = -1, row, padded = round_up(n_rows, LANES)
+        cdef Py_ssize_t n_dense = n_rows // LANES * LANES if rows.layout == DOUBLE_COLUMNS else 0
+        cdef Sweep sweep, upcoming = self.sweep_from(rows, 0, start, lane_sums, values_out)
         memset(values_out, 0, padded * sizeof(double))
-        for lane in range(min(rows.n_features, <int>LANES)):
-            j = lane
-            while j < rows.n_features:
-                count = min((rows.n_features - j - 1) // LANES + 1, <int>STREAMS)
-                is_last = j + count * LANES >= rows.n_features
-                self.add_columns(
-                    rows, start, n_rows, j, count, NULL if j == lane else &sums[0],
-                    values_out if is_last else &sums[0], is_last,
-                )
-                j += count * LANES
+        while then:
+            sweep, then = upcoming, first + STREAMS * LANES
+            if sweep.adds:  # its lane is done, and after the last lane comes the next run
+                then = (first % LANES + 1) % min(rows.n_features, <int>LANES)
+            upcoming = self.sweep_from(
+                rows, then, start if then else start + n_rows, lane_sums, values_out
+            )
+            if sweep.count == 1:
+                sweep_rows(sweep, 1, True, upcoming, 0, n_dense)
+            elif sweep.count == 2:
+                sweep_rows(sweep, 2, True, upcoming, 0, n_dense)
+            elif sweep.count == 3:
+                sweep_rows(sweep, 3, True, upcoming, 0, n_dense)
+            else:
+                sweep_rows(sweep, STREAMS, True, upcoming, 0, n_dense)
+            sweep_rows(sweep, sweep.count, False, upcoming, n_dense, n_rows)
+            first = then
         for row in range(padded):
             values_out[row] += self.level
 
-    cdef inline void add_columns(
-        self, const BlockView* rows, Py_ssize_t start, Py_ssize_t n_rows, Py_ssize_t first,
-        int count, const double* sums, double* sums_out, bint adds,
+    cdef inline Sweep sweep_from(
+        self, const BlockView* rows, Py_ssize_t first, Py_ssize_t start, double* lane_sums,
+        double* values,
     ) noexcept nogil:
-        """Go on from `sums` with every LANES-th column from `first`, and write or add that."""
-        cdef Column[STREAMS] columns
-        cdef double[STREAMS] means, slopes
-        cdef Py_ssize_t group, row
-        cdef vec total, values
-        cdef const char* source
-        cdef bint is_dense = rows.layout == DOUBLE_COLUMNS
+        """Plan a sweep over every LANES-th feature from `first`."""
+        cdef Sweep sweep
+        cdef Py_ssize_t j, n_left = n_vectors(rows.n_features - first)
         cdef int i
-        for i in range(count):
-            columns[i] = rows.features[first + i * LANES]
-            means[i], slopes[i] = self.mean[first + i * LANES], self.slopes[first + i * LANES]
-        for group in range(n_vectors(n_rows)):
-            row = group * LANES
-            total = vec_splat(0) if sums == NULL else vec_load(sums + row)
-            for i in range(count):
-                if is_dense and row + LANES <= n_rows:
-                    source = columns[i].data + (start + row) * sizeof(double)
-                    prefetch(<const void*>(<size_t>source + COLUMN_LEAD))
-                    values = vec_load(source)
-                else:
-                    values = fetch_column(&columns[i], start + row, min(n_rows - row, <int>LANES))
-                total = vec_fma(vec_sub(values, vec_splat(means[i])), vec_splat(slopes[i]), total)
-            vec_store(sums_out + row, vec_add(vec_load(sums_out + row), total) if adds else total)
+        sweep.count, sweep.adds = min(n_left, <int>STREAMS), n_left <= STREAMS
+        sweep.sums = NULL if first < LANES else lane_sums
+        sweep.sums_out = values if sweep.adds else lane_sums
+        for i in range(<int>STREAMS):
+            j = first + i * LANES if i < sweep.count else first
+            sweep.columns[i] = rows.features[j]
+            sweep.columns[i].data += start * sweep.columns[i].stride
+            sweep.means[i], sweep.slopes[i] = self.mean[j], self.slopes[j]
+        return sweep
 
     def predict_one(self, x):
         """Return the finite prediction of one plain list or float64 vector. Otherwise None."""
