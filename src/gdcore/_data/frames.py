@@ -39,9 +39,11 @@ def _as_matrix(frame: "nw.DataFrame[Any]") -> Array | None:
                 if is_short or np.may_share_memory(row.to_numpy(), row.to_numpy())
                 else None
             )
-    elif frame.implementation.is_polars() and is_short and len(dtypes := set(native.dtypes)) == 1:
-        matrix: Array | None = native.to_numpy() if dtypes.pop().is_float() else None
-        return matrix
+    elif is_short and frame.implementation.is_polars():
+        kinds: set[Any] = set(map(type, native.dtypes))  # they hash faster than their instances
+        if len(kinds) == 1 and kinds.pop().is_float():
+            matrix: Array = native.to_numpy()
+            return matrix
     return None
 
 
