@@ -5,7 +5,7 @@ import re
 import reprlib
 from collections.abc import Iterable, Iterator
 from decimal import Decimal
-from itertools import islice, zip_longest
+from itertools import chain, islice, zip_longest
 from typing import NamedTuple, NoReturn, TypeAlias
 
 import numpy as np
@@ -52,12 +52,14 @@ class _Reader:
     """A cursor over the lines that are not blank. NumPy parses; this explains when it cannot."""
 
     def __init__(self, file: Iterable[str]) -> None:
-        self._lines = self._not_blank(file)
+        self._file, self._n_taken = iter(file), 0
+        self._lines = self._not_blank(self._file)
         self._number = 1  # of the line that was read last
         self._first_separated = 0, ""  # the first line with commas or semicolons
 
     def _not_blank(self, file: Iterable[str]) -> Iterator[Line]:
-        for number, line in enumerate(file, 1):
+        for line in file:
+            number = self._n_taken = self._n_taken + 1
             if "," in line or ";" in line:
                 if not self._first_separated[0]:
                     self._first_separated = number, line.strip()
@@ -78,20 +80,24 @@ class _Reader:
 
     def rows(self, n_rows: int, width: int, what: str, count_name: str) -> Array:
         where = f"of {what} ({count_name} = {n_rows:.15g}, D = {width:.15g})"
-        parts = []
-        for first in range(0, n_rows, LINES_AT_ONCE):
-            wanted = min(n_rows - first, LINES_AT_ONCE)
-            lines = list(islice(self._lines, wanted))
-            values = _parse([text for _, text in lines]) if lines else None
-            if values is None or values.shape != (wanted, width):
-                numbered = zip_longest(range(first + 1, first + wanted + 1), lines)
-                rows = [
-                    self._carefully(line, width, f"row {row} {where}") for row, line in numbered
-                ]
-                values = np.array(rows, dtype=object)
-            self._number = lines[-1][0]
-            parts.append(values)
+        parts = [
+            self._some_rows(range(first, min(first + LINES_AT_ONCE, n_rows)), width, where)
+            for first in range(0, n_rows, LINES_AT_ONCE)
+        ]
         return np.concatenate(parts) if parts else np.empty((0, width))
+
+    def _some_rows(self, rows: range, width: int, where: str) -> Array:
+        """Try the lines as they are, then tidied, and then word by word."""
+        shape, texts = (len(rows), width), list(islice(self._file, len(rows)))
+        if (values := _parse(texts, shape)) is not None:
+            self._number = self._n_taken = self._n_taken + len(rows)
+            return values
+        lines = list(islice(self._not_blank(chain(texts, self._file)), len(rows)))
+        if (values := _parse([text for _, text in lines], shape)) is not None:
+            self._number = lines[-1][0]
+            return values
+        numbered = zip_longest((f"row {row + 1} {where}" for row in rows), lines)
+        return np.array([self._carefully(line, width, what) for what, line in numbered], object)
 
     def wrapped(self, n_values: int) -> Array:
         """Read y, from as many whole lines as it takes."""
@@ -104,7 +110,7 @@ class _Reader:
             self._number = number
             self.fail(f"{text!r} may have a decimal comma. Write decimals with a point.")
         text = " ".join([text for _, text in lines]).replace("\n", " ")
-        if found == n_values and (values := _parse([text])) is not None:
+        if (values := _parse([text], (1, n_values))) is not None:
             self._number = lines[-1][0]
             return values.ravel()
         numbers = [number for line in lines for number in self._carefully(line, None, "y")]
@@ -137,13 +143,15 @@ def _number(word: str) -> float:
     return int(Decimal(word)) if abs(number) >= LONG and word.lstrip("+-").isdigit() else number
 
 
-def _parse(lines: list[str]) -> Floats | None:
+def _parse(lines: list[str], shape: tuple[int, int]) -> Floats | None:
     """Return None for lines that need care: with a fault, or perhaps with a long integer."""
+    if not any(map(str.strip, lines)):  # NumPy would warn
+        return None
     try:
         values = np.loadtxt(lines, comments=None, ndmin=2)
     except ValueError:
         return None
-    return values if np.abs(values).max() < LONG else None
+    return values if values.shape == shape and np.abs(values).max() < LONG else None
 
 
 def _with_spaces(line: str, number: int) -> str:
