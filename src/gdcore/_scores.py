@@ -73,8 +73,8 @@ def errors_on_rows(
         residuals = minus(y, table.predict(lines, workers))
         pairs = DenseTable([residuals], Schema(residuals.shape[1]), [y], table.sample_weight)
         _check_has_weight(moments := pairs.measure(workers, correlations=False))
-        mean, _, std = moments.feature_marginals()
-        errors.append(mean**2 + std**2)
+        mean_error, _, spread = moments.feature_marginals()
+        errors.append(mean_error**2 + spread**2)
     return np.concatenate(errors)
 
 

@@ -187,3 +187,11 @@ def test_automatic_l1_spans_features_of_every_scale():
 def test_a_fold_without_weight_is_named():
     with pytest.raises(ValueError, match="Fold 1 has no weight"):
         PenaltySearchCV(cv=3).fit(*noisy_plane(60, 2), np.repeat([1, 0, 1], 20))
+
+
+def test_held_out_rows_are_scored_a_few_candidates_at_a_time(monkeypatch):
+    sparse = pytest.importorskip("scipy.sparse")
+    monkeypatch.setattr("gdcore._scores.MOST_PATH_VALUES", 30)
+    X, y = noisy_plane(n_samples=60, n_features=5, seed=0)
+    grid = {"l2_penalty": [0.01, 0.1, 1, 10, 100]}
+    check(LinearRegression(), grid, selection.TimeSeriesSplit(2), sparse.csr_array(X), y)
