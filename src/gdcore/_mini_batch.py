@@ -15,7 +15,7 @@ from gdcore._data.table import Source
 from gdcore._errors import ConvergenceWarning
 from gdcore._kernels.mini_batch import EpochMap, LiteralLoop
 from gdcore._settings import above_zero, count, thread_count
-from gdcore._solve.verdict import ended_rising, ended_worse, overflowed
+from gdcore._solve.verdict import ended_rising, ended_worse, overflowed, with_noise
 from gdcore._tuning import SECONDS_PER_BATCH, SECONDS_PER_SAMPLE
 from gdcore._workers import Workers, cut
 
@@ -79,8 +79,7 @@ def train_mini_batch(
     if epoch.is_worse(*line):
         if not all(map(math.isfinite, line)):
             raise overflowed(epoch.largest_curvature)
-        # Advice to cure noise must name a lower rate, even if this one is stable.
-        curvature = max(epoch.largest_curvature, 1 / learning_rate)
+        curvature = with_noise(epoch.largest_curvature, learning_rate)
         warnings.warn(ended_worse(curvature), ConvergenceWarning, stacklevel=2)
     elif epochs and epoch.is_rising(*line):
         warnings.warn(ended_rising(epoch.largest_curvature), ConvergenceWarning, stacklevel=2)

@@ -53,14 +53,8 @@ class Model:
         self.predict_one = _decline if schema.levels else self.predictor.predict_one
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Model, (
-            self.schema,
-            self.mean,
-            self.mean_remainder,
-            self.std,
-            self.lines,
-            self.shares,
-        )
+        scaling = self.mean, self.mean_remainder, self.std
+        return Model, (self.schema, *scaling, self.lines, self.shares)
 
     def each(self, field: str) -> Any:
         """Return a field of the only line, or an array of it from several."""

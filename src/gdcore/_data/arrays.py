@@ -13,6 +13,7 @@ from gdcore._kernels.lists import LONG, to_array
 Floats: TypeAlias = NDArray[np.float64]
 Array: TypeAlias = NDArray[Any]
 
+_READABLE = np.dtype(np.float64), np.dtype(np.float32)
 _NOT_REAL = {"U": "text", "S": "text", "T": "text", "M": "dates", "m": "durations"}
 
 
@@ -59,6 +60,20 @@ def minus(array: Array, origins: Floats) -> Floats:
         return as_float64(array) - origins
     difference: Floats = (high - origins) + low
     return difference
+
+
+def divisor(scale: Floats) -> Floats:
+    """Return a scale to divide by, which gives 0 where it is 0, as for a constant feature."""
+    return np.where(scale > 0, scale, np.inf)
+
+
+def is_readable(value: object) -> bool:
+    """Whether the kernels can read it in place."""
+    return isinstance(value, np.ndarray) and value.dtype in _READABLE
+
+
+def readable(array: Array) -> Array:
+    return array if array.dtype in _READABLE else as_float64(array)
 
 
 def epsilon(array: Array) -> float:
@@ -111,10 +126,8 @@ def _from_objects(array: Array, name: str) -> Array:
         except (TypeError, ValueError, OverflowError) as error:
             kind: type[Exception] = ValueError if isinstance(error, OverflowError) else TypeError
             if isinstance(item, str):  # a word explains why a column is text better than "1.5" does
-                kind, i = (
-                    TextError,
-                    next(filter(lambda k: _is_word(array.flat[k]), range(i, array.size)), i),
-                )
+                words = (k for k in range(i, array.size) if _is_word(array.flat[k]))
+                kind, i = TextError, next(words, i)
             where = place(tuple(map(int, np.unravel_index(i, array.shape))))
             raise kind(f"{name} has {reprlib.repr(array.flat[i])} at {where}: {error}.") from None
     long = {

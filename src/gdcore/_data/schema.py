@@ -140,11 +140,15 @@ class Schema(NamedTuple):
                     else map(their_levels.positions.get, levels.values)
                 )
                 features += [-1 if j is None else span.start + j for j in found]
-        targets = _positions("targets", self[2:4], other[2:4])
+        targets = _positions(
+            "targets", (self.n_targets, self.target_names), (other.n_targets, other.target_names)
+        )
         return features + [other.n_features + target for target in targets]
 
 
-def _positions(kind: str, ours: tuple[Any, ...], theirs: tuple[Any, ...]) -> list[int]:
+def _positions(
+    kind: str, ours: tuple[int, Names | None], theirs: tuple[int, Names | None]
+) -> list[int]:
     (count, names), (other_count, other_names) = ours, theirs
     if names is not None and other_names is not None:
         if unshared := set(names) ^ set(other_names):

@@ -7,7 +7,7 @@ from operator import iadd
 import numpy as np
 
 from gdcore import _tuning as tuning
-from gdcore._data.arrays import Array, Floats, as_float64, epsilon, minus
+from gdcore._data.arrays import Array, Floats, as_float64, divisor, epsilon, minus, readable
 from gdcore._data.csr import Csr
 from gdcore._data.dense import DenseTable
 from gdcore._data.schema import Schema
@@ -17,13 +17,14 @@ from gdcore._data.table import (
     Source,
     check_moments_fit,
     not_finite,
+    overflowing,
     runs_of,
     take_rows,
     target_column,
 )
 from gdcore._kernels import simd
-from gdcore._kernels.moments import BareMoments, blank, joined
-from gdcore._kernels.sparse import Entries
+from gdcore._kernels.moments import BareMoments, blank
+from gdcore._kernels.sparse import Entries, joined
 from gdcore._workers import Workers, cut
 
 # Sparse columns are centred after multiplying, which costs (mean / std)² roundings. A column whose
@@ -48,10 +49,8 @@ class SparseTable:
         self.n_samples, self.schema, self._csr = csr.n_rows, schema, csr
         self.targets, self.sample_weight = list(targets), sample_weight
         self._columns, self._dense_at = list(dense), np.array(dense_at, np.intp)
-        self._dense = self._dense_part(self.targets)  # which also checks the lengths
-        values = csr.values
-        if values is not None and values.dtype not in (np.float32, np.float64):
-            values = as_float64(values)
+        self._dense = self._dense_part()  # which also checks the lengths
+        values = None if csr.values is None else readable(csr.values)
         self._entries = Entries(csr.starts, csr.indices, values, schema.n_features)
         self._for_gradients: SparseTable | None = None
 
@@ -130,7 +129,7 @@ class SparseTable:
         n_features, n_dense = self.schema.n_features, dense.n_columns * correlations
         n_products = n_features * (n_features + 1) // 2 * correlations
         standardising = dense.marginals.copy()
-        standardising[2] = 1 / np.where(standardising[2] > 0, standardising[2], np.inf)
+        standardising[2] = 1 / divisor(standardising[2])
         origins = self._dense.origins(standardising[0])
         standardising[0] -= 0 if origins is None else origins
         weight = dense.weight if self.sample_weight is not None else 1.0  # counts stay exact
@@ -161,11 +160,9 @@ class SparseTable:
 
         if self.n_samples:
             workers.reduce(fill, self._cut(self.pass_cost, 0), lambda *_: None)
-        if not (is_finite := np.isfinite(totals)).all():
+        if not np.isfinite(totals).all():
             self._check_values()
-            raise ValueError(
-                f"X is too large at row {is_finite.argmin()}: the prediction overflows."
-            )
+            raise overflowing(totals)
         return totals
 
     def _gradient(
@@ -188,11 +185,9 @@ class SparseTable:
         products, (mean, squares) = sums[:-2], sums[-2:].tolist()
         products -= mean * centre
         if residuals is not None and len(at):
-            nothing = simd.Predictor(centre[at], 0 * centre[at], 0 * centre[at], 0.0)
-            given = Residual(nothing, 0, 0.0, 1.0, total_weight)
-            products[at] = self._dense_part([residuals]).gradient(given, workers, precise=precise)[
-                0
-            ]
+            products[at], _ = self._dense.correlate(
+                residuals, centre[at], total_weight, workers, precise
+            )
         return products, mean, squares
 
     def _split(
@@ -223,15 +218,13 @@ class SparseTable:
         at = [*self._dense_at, *more]
         return SparseTable(self._csr, self.schema, self.targets, self.sample_weight, dense, at)
 
-    def _dense_part(self, targets: list[Source]) -> DenseTable:
+    def _dense_part(self) -> DenseTable:
         """A dense table needs a feature, so with none it gets a column of zeros."""
         columns = self._columns or [np.broadcast_to(0.0, self.n_samples)]
         schema = self.schema.unnamed(len(columns))
         if self.schema.names and self._columns:
             schema = schema._replace(names=self.schema.names_of(self._dense_at))
-        if targets is not self.targets:
-            schema = schema._replace(n_targets=1, target_names=None)
-        return DenseTable(columns, schema, targets, self.sample_weight)
+        return DenseTable(columns, schema, self.targets, self.sample_weight)
 
     def _check_values(self) -> None:
         """Raise for the first stored value that is not finite, or index that is out of range."""

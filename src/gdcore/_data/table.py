@@ -4,6 +4,8 @@ import math
 from collections.abc import Iterator, Sized
 from typing import NamedTuple, Protocol, TypeAlias
 
+import numpy as np
+
 from gdcore._data.arrays import Array, Floats
 from gdcore._data.schema import Schema
 from gdcore._kernels import simd
@@ -93,6 +95,11 @@ def target_column(table: Table, target: int) -> Array:
 def not_finite(label: str, value: float, where: str) -> ValueError:
     what = "NaN (a missing value)" if math.isnan(value) else "infinity"
     return ValueError(f"{label} has {what} at {where}. Every value must be finite.")
+
+
+def overflowing(predictions: Floats, start: int = 0) -> ValueError:
+    row = start + np.argwhere(~np.isfinite(predictions))[0, 0]
+    return ValueError(f"X is too large at row {row}: the prediction overflows.")
 
 
 def check_length(column: Sized, name: str, n_samples: int, owner: str) -> None:

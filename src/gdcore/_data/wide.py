@@ -1,11 +1,11 @@
 """The N x N products of a dense table's rows with each other."""
 
-from collections.abc import Callable
-
 import numpy as np
 
 from gdcore import _tuning as tuning
-from gdcore._data.arrays import Array, Floats
+from gdcore._data.arrays import Array, Floats, divisor, is_readable, minus
+from gdcore._data.dense import DenseTable
+from gdcore._data.table import Source
 from gdcore._kernels import simd
 from gdcore._kernels.block import Block
 from gdcore._kernels.moments import BareMoments
@@ -13,24 +13,20 @@ from gdcore._workers import Workers, cut
 
 
 def row_products(
-    transposed: Callable[[int, int], tuple[Array, Floats]],
-    step: int,
-    moments: BareMoments,
-    roots: Floats,
-    workers: Workers,
+    table: DenseTable, moments: BareMoments, roots: Floats, workers: Workers
 ) -> BareMoments:
-    """Return K = R Z Z' R as the correlations of some moments, where R holds the `roots`.
-
-    `transposed` gives up to `step` features as rows, and their means less what it has subtracted.
-    """
-    _, remainder, std = moments.feature_marginals()
-    factors = 1 / np.where(std > 0, std, np.inf)
+    """Return K = R Z Z' R as the correlations of some moments, where R holds the `roots`."""
+    mean, remainder, std = moments.feature_marginals()
+    factors, first = 1 / divisor(std), table.features[0]
+    in_place = is_readable(first) and first[:].ndim == 2
+    most_values = tuning.MOST_VALUES_IN_PLACE if in_place else tuning.MOST_VALUES_CONVERTED
+    step = max(most_values // table.n_samples, tuning.LEAST_TRANSPOSED_FEATURES)
 
     def add_up(start: int, stop: int) -> BareMoments:
         products = None
-        for first in range(start, stop, step):
-            span = slice(first, min(first + step, stop))
-            features, shifts = transposed(span.start, span.stop)
+        for j in range(start, stop, step):
+            span = slice(j, min(j + step, stop))
+            features, shifts = _transposed(table.features, span, mean[span])
             block, offsets = Block([features], []), -remainder[span] * factors[span]
             products = products or simd.RowProducts(block, 1.0)
             products.add(
@@ -51,3 +47,12 @@ def row_products(
         tuning.SECONDS_PER_MERGED_ENTRY * entries,
     )
     return workers.reduce(add_up, starts, combine)
+
+
+def _transposed(sources: list[Source], span: slice, mean: Floats) -> tuple[Array, Floats]:
+    """Return some features as rows, and what is still to be subtracted from each."""
+    if isinstance(matrix := sources[0], np.ndarray) and matrix.ndim == 2:
+        features = matrix[:, span]
+        return (features.T, mean) if is_readable(features) else (minus(features, mean).T, 0 * mean)
+    columns = zip(sources[span], mean, strict=True)
+    return np.array([minus(column[:], shift) for column, shift in columns]), 0 * mean

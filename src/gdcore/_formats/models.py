@@ -55,9 +55,8 @@ def read(document: Any, source: str) -> tuple[Settings, Model]:
         if version == 1:
             document = _from_format_1(document)
         settings = fields_of(document.get("settings"), "settings", SETTINGS_1, Settings._fields)
-        return Settings.checked(**settings), _model(
-            fields_of(document.get("model"), "model", MODEL_2)
-        )
+        fields = fields_of(document.get("model"), "model", MODEL_2)
+        return Settings.checked(**settings), _model(fields)
 
 
 def save(settings: Settings, model: Model, path: FilePath) -> None:

@@ -9,13 +9,11 @@ import numpy as np
 
 from gdcore._data.arrays import Array, Floats
 from gdcore._kernels import simd
-from gdcore._kernels.gram import norm
+from gdcore._kernels.gram import BELIEVED_ROUNDINGS, norm
 from gdcore._solve.quadratic import Quadratic
 
 # Standard errors are refused if the moments' rounding may change them by this part.
 LEAST_ACCURACY = 1e-6
-# A curvature under this many times the moments' rounding cannot be told from 0.
-FLAT_ROUNDINGS = 30
 # A function is determined if it changes along a dependency by no more than the dependency's own
 # error, which is at most this part of its size, or this many times what the features vary along it.
 DEPENDENCY_NOISE, DEPENDENCY_SPREADS = 1e-7, 10
@@ -36,7 +34,7 @@ class Covariance:
         self.scale = np.where(
             scaling.scale > 0, scaling.scale, np.abs(scaling.centre) + (scaling.centre == 0)
         )
-        self.rounding, flat = grams.rounding, FLAT_ROUNDINGS * grams.rounding
+        self.rounding, flat = grams.rounding, BELIEVED_ROUNDINGS * grams.rounding
 
         # What the fit took for rounding is a dependency here too, and what it followed is not.
         for thin in grains[2], 0 * ones:

@@ -86,11 +86,8 @@ class Inference:
         return bounds[0] if is_one_row else bounds
 
     def _check_line(self, problem: Quadratic, saw_rows: bool) -> None:
-        line, settings, covariance = (
-            self._model.lines[problem.target],
-            problem.settings,
-            self._covariance,
-        )
+        line, settings = self._model.lines[problem.target], problem.settings
+        covariance = self._covariance
         weights, unit = line.weights / problem.unit, problem.unit
         size = problem.size + norm(weights)
         if not (line.converged and settings.learning_rate is None and not settings.tolerance):
@@ -98,9 +95,8 @@ class Inference:
             noise = 2 * covariance.rounding * size * norm(covariance.directions.ravel())
             bias_error = line.bias / unit - problem.target_mean
             distance = math.hypot(norm(times(covariance.directions, gradient)), bias_error)
-            if distance > AT_OPTIMUM * problem.size + noise + 4 * ROUNDING * abs(
-                problem.target_mean
-            ):
+            last_digits = 4 * ROUNDING * abs(problem.target_mean)
+            if distance > AT_OPTIMUM * problem.size + noise + last_digits:
                 raise _refusal(
                     "training stopped short of the optimum. Leave learning_rate, max_iterations "
                     "and tolerance unset"

@@ -7,6 +7,7 @@ from gdcore._kernels.descent cimport FLAT, NOT_YET, RAISED, SETTLED, THIN, Desce
 from gdcore._kernels.gram cimport Gram
 from gdcore._kernels.padded cimport add_multiple, inner
 from gdcore._kernels.penalty cimport steepest_slope
+from gdcore._kernels.rounding cimport BELIEVED_ROUNDINGS
 
 import numpy as np
 
@@ -15,8 +16,6 @@ cdef double NEARLY_FLAT = 1e-8
 # Along such a direction, rounding the data to doubles can explain this many grains of slope. It can
 # explain more of spread, where following that would lower the loss by a negligible part of var(y).
 cdef double SLOPE_GRAINS = 2, SPREAD_GRAINS = 16, NEGLIGIBLE_DROP = 1e-14
-# A Gram is believed down to a curvature of this many times its rounding.
-cdef double BELIEVED_ROUNDINGS = 30
 # A step that would take weights past 0 is tried clipped at this many lengths, each a quarter.
 cdef int CLIPPED_TRIALS = 3
 # A step that takes this much of a weight takes it all, so that twins reach 0 together.

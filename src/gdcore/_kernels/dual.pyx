@@ -10,9 +10,9 @@ from libc.math cimport INFINITY
 from gdcore._kernels.descent cimport NOT_YET, RAISED, SETTLED, Descent, Stop
 from gdcore._kernels.gram cimport Gram
 from gdcore._kernels.padded cimport add_multiple, inner
+from gdcore._kernels.rounding cimport BELIEVED_ROUNDINGS
 
-# Conjugate steps leave directions of less curvature to the descent on the features, which can
-# judge.
+# Conjugate steps leave directions of less curvature to the descent on the features to judge.
 cdef double LEAST_CURVATURE = 1e-8
 # A run whose loss has risen by this part is unstable, and is left to that descent too.
 cdef double RISEN = 1e-6
@@ -56,7 +56,7 @@ cdef class DualSteps(Descent):
             self.length, self.bias_step = self.rate, self.rate * self.bias_error
             return NOT_YET
         # Whatever of y no weights can fit stays in g, and its rounding drowns a smaller slope.
-        if self.slope <= 30 * gram.rounding * inner(self.gradient, self.gradient):
+        if self.slope <= BELIEVED_ROUNDINGS * gram.rounding * inner(self.gradient, self.gradient):
             return SETTLED
         if self.pCp <= LEAST_CURVATURE * square or self.n_steps > 2 * self.n_features:
             return SETTLED

@@ -2,9 +2,10 @@ import numpy as np
 from numpy.typing import NDArray
 from typing_extensions import disjoint_base
 
-__all__ = ["ROUNDING", "Gram", "PythonGram", "ScaledGram", "norm"]
+__all__ = ["BELIEVED_ROUNDINGS", "ROUNDING", "Gram", "PythonGram", "ScaledGram", "norm"]
 
 ROUNDING: float
+BELIEVED_ROUNDINGS: int
 
 @disjoint_base
 class Gram:

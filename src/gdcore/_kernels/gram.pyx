@@ -8,9 +8,9 @@ from gdcore._kernels.simd.vec cimport PADDING, round_up, sum_products
 
 import numpy as np
 
-__all__ = ["ROUNDING", "Gram", "PythonGram", "ScaledGram", "norm"]
+__all__ = ["BELIEVED_ROUNDINGS", "ROUNDING", "Gram", "PythonGram", "ScaledGram", "norm"]
 
-ROUNDING = limits.ROUNDING
+ROUNDING, BELIEVED_ROUNDINGS = limits.ROUNDING, limits.BELIEVED_ROUNDINGS
 
 
 cdef class Gram:

@@ -1,3 +1,6 @@
 cdef extern from "<float.h>":
     # The most that rounding a result to a double changes it, relative to its size: 2 ** -53.
     const double ROUNDING "(DBL_EPSILON / 2)"
+
+cdef enum:
+    BELIEVED_ROUNDINGS = 30  # a curvature under this many times a Gram's rounding may be 0

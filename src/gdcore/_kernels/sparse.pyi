@@ -2,8 +2,9 @@ from typing_extensions import disjoint_base
 
 from gdcore._data.arrays import Array, Floats
 from gdcore._kernels.block import Block
+from gdcore._kernels.moments import BareMoments
 
-__all__ = ["Entries"]
+__all__ = ["Entries", "joined"]
 
 @disjoint_base
 class Entries:
@@ -29,7 +30,15 @@ class Entries:
         start: int,
         dense: Block,
         standardising: Floats,
-        heaviest: float,
+        unit_weight: float,
         sums_out: Floats,
         products_out: Floats | None,
     ) -> None: ...
+
+def joined(
+    dense: BareMoments,
+    dense_at: Array,
+    sums: Floats,
+    products: Floats | None,
+    epsilon: float,
+) -> BareMoments: ...

@@ -5,16 +5,17 @@ here is centred: that is done to the sums afterwards.
 """
 
 from cpython.memoryview cimport PyMemoryView_GET_BUFFER
-from libc.math cimport fabs
+from libc.math cimport fabs, sqrt
 from libc.stdint cimport int32_t, int64_t, uint32_t
 
 from gdcore._kernels.block cimport Block, BlockView, read
-from gdcore._kernels.moments cimport triangle
+from gdcore._kernels.moments cimport MARGINALS, BareMoments, triangle
+from gdcore._kernels.moments import blank
 from gdcore._kernels.simd.vec cimport prefetch
 
 import numpy as np
 
-__all__ = ["Entries"]
+__all__ = ["Entries", "joined"]
 
 cdef enum:
     LEAD = 512  # entries to prefetch ahead: enough to cover the wait for memory
@@ -131,7 +132,7 @@ cdef class Entries:
 
     def measure(
         self, Py_ssize_t start, Block dense not None, const double[:, ::1] standardising,
-        double heaviest, double[:, ::1] sums_out, double[::1] products_out,
+        double unit_weight, double[:, ::1] sums_out, double[::1] products_out,
     ):
         """Add up the weighted sums of the rows from `start` on that `dense` holds the rest of.
 
@@ -156,7 +157,7 @@ cdef class Entries:
                     reached = start + row - rows.start
                     break
                 if rows.sample_weight.data != NULL:
-                    weight = read(&rows.sample_weight, row) / heaviest
+                    weight = read(&rows.sample_weight, row) / unit_weight
                 for t in range(n_dense if weight > 0 else 0):
                     z[t] = read(&rows.features[t], row) - standardising[0, t]
                     z[t] = (z[t] - standardising[1, t]) * standardising[2, t]
@@ -171,6 +172,51 @@ cdef class Entries:
                         i, j = entries.indices[a], entries.indices[b]
                         products[triangle(max(i, j)) + min(i, j)] += weighted * entries.values[b]
         check_reached(reached, -1)
+
+
+def joined(
+    BareMoments dense not None, const Py_ssize_t[::1] dense_at, const double[:, ::1] sums,
+    const double[::1] products, double epsilon,
+):
+    """Return the moments of a sparse table, from its dense part's and from Entries.measure's means.
+
+    The dense features go to the places `dense_at`.
+    """
+    cdef Py_ssize_t d = sums.shape[0], i, j, t, u
+    cdef BareMoments result = dense.of_same_rows(
+        d, blank(d, dense.n_targets, products is not None).values
+    )
+    # Its sums run row by row, where the tiles add up a pack first.
+    result.n_merges += dense.n_rows // 128
+    cdef double[::1] scales = np.zeros(d)
+    for j in range(d):
+        result.mean[j] = sums[j, 0]
+        result.std[j] = sqrt(max(sums[j, 1] - sums[j, 0] * sums[j, 0], 0.0))
+        result.reach[j], result.spacing[j], result.epsilon[j] = 2 * result.std[j], 1, epsilon
+        scales[j] = 1 / result.std[j] if result.std[j] > 0 else 0
+
+    # A dense part with no features of its own has a dummy one, which is left out.
+    own = np.r_[:dense_at.shape[0], dense.n_features:dense.n_columns].astype(np.intp)
+    places = np.r_[dense_at, d:result.n_columns].astype(np.intp)
+    marginals = result.values[:MARGINALS * result.n_columns].reshape(MARGINALS, -1)
+    marginals[:, places] = dense.values[:MARGINALS * dense.n_columns].reshape(MARGINALS, -1)[:, own]
+    cdef const Py_ssize_t[::1] source = own, place = places
+    if products is None:
+        return result
+    with nogil:
+        for i in range(d):
+            for j in range(i):
+                result.correlation[triangle(i) + j] = (
+                    products[triangle(i) + j] - sums[i, 0] * sums[j, 0]
+                ) * (scales[i] * scales[j])
+            result.correlation[triangle(i) + i] = scales[i] > 0
+        for t in range(place.shape[0]):
+            for j in range(d):
+                result.pair(place[t], j)[0] = sums[j, 3 + source[t]] * scales[j]
+        for t in range(place.shape[0]):
+            for u in range(dense_at.shape[0]):
+                result.pair(place[t], place[u])[0] = dense.pair(source[t], source[u])[0]
+    return result
 
 
 cdef int check_reached(Py_ssize_t row, Py_ssize_t end) except -1:

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gdcore._data.arrays import Floats
+from gdcore._data.arrays import Floats, divisor
 from gdcore._data.schema import Schema
 from gdcore._errors import DivergenceError
 from gdcore._model import fill_absent_levels
@@ -19,7 +19,7 @@ from gdcore._solve.quadratic import Quadratic
 from gdcore._solve.run import Solution
 from gdcore._solve.solver import solve
 from gdcore._solve.stages import STAGE_RATIO
-from gdcore._solve.stopping import Stopping
+from gdcore._solve.stopping import UNTIL_SETTLED, Stopping
 from gdcore._solve.verdict import judge
 from gdcore._tuning import MOST_PATH_VALUES
 from gdcore._workers import Workers
@@ -52,7 +52,7 @@ def walk(
     Where the moments leave a fit in doubt it is done again `with_rows`, if there are any.
     """
     stopping, problem = Stopping.of(settings), Quadratic(grams, settings, target)
-    runs_to_optimum = not any(settings[:3]) and settings.max_iterations is None
+    runs_to_optimum = settings.learning_rate is None and stopping == UNTIL_SETTLED
     start, last_l1 = None, np.inf
     for index in sorted(range(len(candidates)), key=lambda i: candidates[i][::-1], reverse=True):
         l1, l2 = candidates[index]
@@ -123,9 +123,7 @@ def coefficients(points: list[Point]) -> tuple[Floats, Floats]:
     unit, scales = points[0].problem.unit, [point.problem.scaling.scale for point in points]
     weights = np.array([point.weights for point in points]) * unit
     scale = scales[0] if scales[0] is scales[-1] else np.array(scales)
-    return weights / np.where(scale > 0, scale, np.inf), np.array(
-        [point.bias for point in points]
-    ) * unit
+    return weights / divisor(scale), np.array([point.bias for point in points]) * unit
 
 
 def _point(index: int, solution: Solution, problem: Quadratic, stopping: Stopping) -> Point:

@@ -2,9 +2,10 @@
 
 import numpy as np
 
-from gdcore._data.arrays import Floats, as_float64, minus
+from gdcore._data.arrays import Floats, as_float64, divisor, minus
 from gdcore._data.dense import DenseTable
-from gdcore._data.table import Residual, target_column
+from gdcore._data.table import target_column
+from gdcore._data.wide import row_products
 from gdcore._kernels import simd
 from gdcore._kernels.gram import ROUNDING
 from gdcore._kernels.moments import BareMoments
@@ -16,13 +17,11 @@ class Dual:
 
     def __init__(self, table: DenseTable, moments: BareMoments, workers: Workers) -> None:
         self._table, self._moments, self._workers = table, moments, workers
-        weights = (
-            np.ones(table.n_samples) if table.sample_weight is None else table.sample_weight[:]
-        )
-        self._roots = np.sqrt(as_float64(weights) / moments.weight)
+        weights = np.ones(table.n_samples) if table.sample_weight is None else table.sample_weight
+        self._roots = np.sqrt(as_float64(weights[:]) / moments.weight)
         # An entry sums D products, of size 1 / N each, and a product sums N entries.
         self.rounding = 2 * ROUNDING * moments.n_features / table.n_samples**0.5
-        products = table.row_products(moments, self._roots, workers)
+        products = row_products(table, moments, self._roots, workers)
         self.gram = simd.correlation_gram(products, self.rounding, workers.share)
 
     def targets(self, target: int, unit: float) -> Floats:
@@ -34,11 +33,7 @@ class Dual:
     def weights(self, coefficients: Floats) -> Floats:
         """Return Z'a, from one pass."""
         mean, remainder, std = self._moments.feature_marginals()
-        nothing = simd.Predictor(mean, remainder, np.zeros_like(mean), 0.0)
         # The pass multiplies each row by its share of the weight, which is its root squared.
-        table = self._table.with_target(
-            coefficients / np.where(self._roots > 0, self._roots, np.inf)
-        )
-        residual = Residual(nothing, 0, 0.0, 1.0, self._moments.weight)
-        products, total, _ = table.gradient(residual, self._workers, precise=False)
-        return (products - remainder * total) / np.where(std > 0, std, np.inf)
+        values, weight = coefficients / divisor(self._roots), self._moments.weight
+        products, total = self._table.correlate(values, mean, weight, self._workers, precise=False)
+        return (products - remainder * total) / divisor(std)

@@ -6,7 +6,6 @@ from array import array
 import numpy as np
 
 from gdcore._data.arrays import Array, Floats
-from gdcore._data.table import Table
 from gdcore._kernels import simd
 from gdcore._kernels.descent import Stop
 from gdcore._kernels.fixed import FixedSteps
@@ -26,21 +25,11 @@ def take_epochs(
     settings, table, workers = problem.settings, problem.grams.table, problem.grams.workers
     if stopping.most_steps > LONGEST_HISTORY and not stopping.tolerance:
         raise history_too_long()
-    steps, (scales, offsets) = (
-        _steps(problem, learning_rate, batch_size),
-        problem.textbook_features(),
-    )
+    steps = _steps(problem, learning_rate, batch_size)
+    scales, offsets = problem.textbook_features()
     # This one takes no step. It is moved to each epoch's weights, to say how good they are.
-    judge = FixedSteps(
-        problem.gradient,
-        problem.target_mean,
-        problem.target_std,
-        problem.penalty,
-        0,
-        learning_rate,
-        False,
-    )
-    run, random = Run(judge, problem, stopping), np.random.default_rng(settings.random_state)
+    gauge = FixedSteps(*problem.terms, 0, learning_rate, False)
+    run, random = Run(gauge, problem, stopping), np.random.default_rng(settings.random_state)
     losses, stop, tolerance = array("d"), Stop.NOT_YET, problem.tolerance(stopping)
     order = random.permutation(table.n_samples) if settings.shuffle else None
     # Small batches can leave a point where the whole gradient is 0, so an epoch must show that they
@@ -58,11 +47,11 @@ def take_epochs(
             break
         elif len(losses) > 1 and abs(losses[-1] - losses[-2]) < tolerance:
             stop = Stop.TOLERANCE
-        elif may_settle and was_settled and judge.is_settled:
+        elif may_settle and was_settled and gauge.is_settled:
             stop = Stop.SETTLED
         if stop != Stop.NOT_YET:
             break
-        was_settled = judge.is_settled or batch_size >= table.n_samples
+        was_settled = gauge.is_settled or batch_size >= table.n_samples
         order = _train_and_draw(
             steps, problem, order, random if len(losses) < stopping.most_steps else None
         )
@@ -70,19 +59,18 @@ def take_epochs(
             "epochs", len(losses), stopping.most_steps, losses[-1] * problem.unit**2
         )
 
-    solution = Solution(weights, bias, np.array(losses), stop, judge.is_settled, 0.0, 0.0)
+    solution = Solution(weights, bias, np.array(losses), stop, gauge.is_settled, 0.0, 0.0)
     rise = solution.loss - min(losses)
     if stop != Stop.TOLERANCE and solution.loss <= losses[0] and rise <= problem.size**2:
         return solution
-    curvature = _largest_curvature(steps, problem, table, batch_size) + problem.l2
+    curvature = _largest_curvature(steps, problem, batch_size) + problem.l2
     noise = min(NOISE_MARGIN * learning_rate * curvature / batch_size, MOST_NOISE)
-    best_drop = judge.best_drop(run.gram) - noise * solution.loss if stop == Stop.TOLERANCE else 0
+    best_drop = gauge.best_drop(run.gram) - noise * solution.loss if stop == Stop.TOLERANCE else 0
     return solution._replace(
         best_drop=best_drop,
         rise=rise if rise > problem.size**2 else 0.0,
         noise=noise,
-        # Advice to cure noise must name a lower rate, even if this one is stable.
-        curvature=max(curvature, 1 / learning_rate),
+        curvature=curvature,
     )
 
 
@@ -143,11 +131,9 @@ def _loss(run: Run[FixedSteps], weights: Floats, bias_error: float) -> float:
     return loss
 
 
-def _largest_curvature(
-    steps: simd.BatchSteps, problem: Quadratic, table: Table, batch_size: int
-) -> float:
+def _largest_curvature(steps: simd.BatchSteps, problem: Quadratic, batch_size: int) -> float:
     """Bound it for every batch that can occur, by the mean squared length of its rows."""
-    parts = table.replay(None, _centre(problem)[0])
+    parts = problem.grams.table.replay(None, _centre(problem)[0])
     norms: Array = np.concatenate([steps.squared_norms(*part) for part in parts])
     with np.errstate(all="ignore"):
         if problem.settings.shuffle:

@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from gdcore import _tuning as tuning
-from gdcore._data.arrays import Array, Floats
+from gdcore._data.arrays import Array, Floats, divisor
 from gdcore._data.dense import DenseTable
 from gdcore._data.schema import Schema
 from gdcore._data.table import MOST_FEATURES, Residual, Table
@@ -32,7 +32,7 @@ class RowGram(PythonGram):
         super().__init__(n_features, table.pass_cost)
         self._table, self._workers, self._moments = table, workers, moments
         self._mean, self._remainder, std = moments.feature_marginals()
-        self._std = np.where(std > 0, std, np.inf)  # a constant feature standardises to 0
+        self._std = divisor(std)
         self.n_products = 0
 
     def apply(self, direction: Floats, product_out: Floats) -> float:

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gdcore._data.arrays import Floats
+from gdcore._data.arrays import Floats, divisor
 from gdcore._kernels.gram import Gram, ScaledGram
 from gdcore._kernels.moments import BareMoments
 from gdcore._kernels.penalty import Penalty
@@ -42,8 +42,7 @@ class Scaling(NamedTuple):
             scale = np.hypot(scale, math.sqrt(RIDGE_IN_SCALE * settings.l2_penalty))
             if settings.learning_rate is not None:  # the textbook moves a constant's weight too
                 scale = np.where(scale > 0, scale, np.abs(mean))
-        divisor = np.where(scale > 0, scale, np.inf)
-        spreads, offsets = std / divisor, mean / divisor
+        spreads, offsets = np.array([std, mean]) / divisor(scale)
         if settings.fit_intercept:
             return cls(mean, remainder, scale, spreads, offsets)
         return cls(np.zeros_like(mean), np.zeros_like(mean), scale, spreads, offsets)
@@ -85,7 +84,7 @@ class Quadratic:
         l1, positive = l1 / self.unit, self.settings.positive
         if self.settings.standardize:
             return Penalty(self.n_features, l1, l2, positive, self._ties)
-        scale = np.where(self.scaling.scale > 0, self.scaling.scale, np.inf)
+        scale = divisor(self.scaling.scale)
         with np.errstate(over="ignore"):
             by_feature = min(l1, 1e300) / scale, np.square(math.sqrt(l2) / scale)
         return Penalty(self.n_features, *by_feature, positive, self._ties)
@@ -110,6 +109,11 @@ class Quadratic:
         return other
 
     @property
+    def terms(self) -> tuple[Floats, float, float, Penalty]:
+        """What every step rule is made from, beside its own settings."""
+        return self.gradient, self.target_mean, self.target_std, self.penalty
+
+    @property
     def has_dual(self) -> bool:
         """Whether steps keep the weights a combination of the standardised rows."""
         return (
@@ -120,11 +124,7 @@ class Quadratic:
         """Return another problem's weights on these features, whose scales may differ."""
         if other.scaling is self.scaling:
             return weights
-        return (
-            weights
-            / np.where(other.scaling.scale > 0, other.scaling.scale, np.inf)
-            * self.scaling.scale
-        )
+        return weights / divisor(other.scaling.scale) * self.scaling.scale
 
     def first_gradient(self) -> Floats:
         """Return half the gradient of the smooth part, ties included, at w = 0."""

@@ -37,8 +37,8 @@ def descend_automatically(
     grams = problem.grams
     noise = 2 * grams.rounding if grams.has_room else FORGETFUL_GRADIENT
     steps = (FaceSteps if problem.penalty.has_corners else ConjugateSteps)(
-        problem.gradient, problem.target_mean, problem.target_std, problem.penalty,
-        problem.tolerance(stopping), problem.grains, noise, follows_thin, grams.new_basis(),
+        *problem.terms, problem.tolerance(stopping), problem.grains, noise, follows_thin,
+        grams.new_basis(),
     )  # fmt: skip
     run = Run(steps, problem, stopping)
     if start is not None and not (grams.dual and problem.has_dual):

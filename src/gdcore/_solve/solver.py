@@ -48,10 +48,7 @@ def _take_automatic_steps(problem: Quadratic, stopping: Stopping, start: Floats 
 
 
 def _take_fixed_steps(problem: Quadratic, stopping: Stopping, learning_rate: float) -> Solution:
-    arguments = (
-        problem.gradient, problem.target_mean, problem.target_std, problem.penalty,
-        problem.tolerance(stopping), learning_rate, stopping.when_settled,
-    )  # fmt: skip
+    arguments = *problem.terms, problem.tolerance(stopping), learning_rate, stopping.when_settled
     steps: FixedSteps
     if problem.penalty.has_corners or not problem.settings.standardize:
         steps = ProximalSteps(*arguments, *problem.textbook_features())

@@ -85,6 +85,11 @@ def ended_rising(largest_curvature: float) -> str:
     return f"Training ended with the loss rising. {_advice(largest_curvature)}"
 
 
+def with_noise(largest_curvature: float, learning_rate: float) -> float:
+    """The curvature to advise mini-batches by: noise needs a lower rate, even if this is stable."""
+    return max(largest_curvature, 1 / learning_rate)
+
+
 def _nearly_collinear(doubt: Doubt, schema: Schema) -> str:
     sizes = np.abs(doubt.direction)
     columns = np.flatnonzero(sizes >= NAMED_SHARE * sizes.max()).tolist()
@@ -114,8 +119,8 @@ def _stable_rate(largest_curvature: float) -> str:
 
 def _curvature(solution: Solution, problem: Quadratic) -> float:
     """Estimate the largest, in the user's weights and bias, from below by power iteration."""
-    if solution.curvature is not None:
-        return solution.curvature
+    if solution.curvature is not None and problem.settings.learning_rate:
+        return with_noise(solution.curvature, problem.settings.learning_rate)
     scales, offsets = problem.textbook_features()
     direction = np.random.default_rng(0).standard_normal(problem.n_features + 1)
     with np.errstate(all="ignore"):

@@ -31,10 +31,8 @@ def solve_on_working_sets(
     pulls, chosen, n_steps = _pulls(problem, weights), weights != 0, 0
     history: list[Floats] = []
     while True:
-        columns = problem.grams.selected
-        if np.isin(np.flatnonzero(chosen | (pulls > 0)), columns, invert=True).any() or not len(
-            columns
-        ):
+        columns, wanted = problem.grams.selected, np.flatnonzero(chosen | (pulls > 0))
+        if not len(columns) or not np.isin(wanted, columns).all():
             columns = _widened(chosen, pulls)
         if len(columns) > max(WIDEST_WORKING_SET * problem.n_features, MOST_FEATURES):
             columns, narrow = np.arange(problem.n_features), problem
@@ -51,9 +49,8 @@ def solve_on_working_sets(
             break
         pulls = _pulls(problem, weights)
         pulls[columns] = np.minimum(pulls[columns], 0)
-        if not (pulls > 0).any() or (
-            solution.stop == Stop.TOLERANCE and n_steps and not len(history[-1])
-        ):
+        has_stalled = solution.stop == Stop.TOLERANCE and n_steps and not len(history[-1])
+        if has_stalled or not (pulls > 0).any():
             break
         # Columns that ended at 0 are let go only while the loss falls, so rounds cannot cycle.
         chosen = weights != 0
