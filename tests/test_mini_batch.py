@@ -8,7 +8,7 @@ from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 
-from gdcore import ConvergenceWarning, DivergenceError, train_mini_batch
+from gdcore import ConvergenceWarning, DivergenceError, LinearRegression, train_mini_batch
 from gdcore._mini_batch import _loop
 
 
@@ -46,6 +46,13 @@ def test_finite_but_worse_warns():
         )
     with pytest.warns(ConvergenceWarning):
         assert train_mini_batch([100] * 99 + [1], [0] * 99 + [1], 1, 1, 1) == [2, 2]
+
+
+def test_advice_for_noise_names_a_lower_rate_though_this_one_is_stable():
+    with pytest.warns(ConvergenceWarning, match="learning_rate=0.22 "):
+        train_mini_batch([0, 0, 0], [1, 1, -2], 1, 0.45, 5)
+    with pytest.warns(ConvergenceWarning, match="learning_rate=0.22 "):
+        LinearRegression(0.45, 5, 0, batch_size=1).fit([[0]] * 3, [1, 1, -2])
 
 
 def test_overflow_names_a_stable_rate():

@@ -112,6 +112,7 @@ def test_select_and_score():
         )
     unnamed = Moments.from_rows(np.column_stack([late["c"], late["b"]]), late["y"])
     assert model.score_moments(unnamed) == pytest.approx(model.score(late, "y"))
+    assert moments.select(2).feature_names == moments.select("c").feature_names == ("c",)
     for columns in ["z"], [3], [], ["a", "a"]:
         with pytest.raises(ValueError, match="column"):
             moments.select(columns)

@@ -186,8 +186,9 @@ def test_unfitted():
 
 
 @pytest.mark.parametrize("layout", [np.asfortranarray, LAYOUTS["fortran float32"], np.asarray])
-def test_long_runs_of_predictions(kernel, layout):
-    X, y = noisy_plane(2 * 4096 + 5, 75)
+@pytest.mark.parametrize("n_features", [3, 19, 75, 1030])
+def test_long_runs_of_predictions(kernel, layout, n_features):
+    X, y = noisy_plane(2 * 4096 + 5 if n_features < 100 else 77, n_features)
     X = X.astype("f4").astype("f8")
     model = LinearRegression().fit(X, y)
     assert model.predict(layout(X)).tolist() == [model.predict(row) for row in X]

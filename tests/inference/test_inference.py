@@ -183,8 +183,9 @@ def test_a_summary_is_frozen_and_shows_names_as_text():
     assert pd.DataFrame(summary.to_dict()).shape == (2, 7)
     with pytest.raises(dataclasses.FrozenInstanceError):
         summary.rank = 5
-    with pytest.raises(ValueError, match="read-only"):
-        summary.estimate[0] = 5
+    for each in summary, pickle.loads(pickle.dumps(summary)):
+        with pytest.raises(ValueError, match="read-only"):
+            each.estimate[0] = 5
 
 
 def test_raw_powers_of_years_are_refused_and_not_called_dependent():

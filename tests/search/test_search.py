@@ -105,6 +105,13 @@ def test_automatic_l1_starts_where_all_is_zero(problem, form):
     assert fit(X[:, :40], Y).coef_.any() or most == 0
 
 
+def test_a_candidate_that_nearly_overflows_warns_once():
+    search = PenaltySearchCV(LinearRegression(0.1, 100, 0), l2_penalty=[60, 1])
+    with pytest.warns(ConvergenceWarning, match="5 of 10 fits went wrong") as caught:
+        search.fit(*noisy_plane(60, 2))
+    assert (len(caught), search.cv_results_["std_test_score"][0]) == (1, np.inf)
+
+
 def test_a_candidate_that_overflows_scores_nan():
     X, y = noisy_plane(60, 2)
     with pytest.warns(ConvergenceWarning, match="5 of 10 fits went wrong.*overflowed"):
