@@ -93,9 +93,7 @@ class FittedAttributes:
     def moments_(self) -> Moments:
         """The moments of the training rows."""
         if (moments := self._fitted.moments) is None:
-            raise AttributeError(
-                "This model has no moments_: it was loaded from a file, or is very wide."
-            )
+            raise AttributeError(f"This model has no moments_: {self._fitted.why_no_moments}.")
         return moments
 
     @property

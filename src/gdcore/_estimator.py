@@ -151,10 +151,7 @@ class LinearRegression(FittedAttributes, Regressor):
     def _state_with_moments(self) -> Fit | None:
         state = self._state
         if state and state.moments is None:
-            raise ValueError(
-                "partial_fit cannot add to this model: it was loaded from a file or is very wide, "
-                "so the moments of its rows were not kept. Start a new model."
-            )
+            raise ValueError(f"partial_fit cannot add to this model: {state.why_no_moments}.")
         return state
 
     def _train(self, data: Table | Moments, settings: Settings) -> Self:

@@ -2,12 +2,12 @@
 
 from typing import Any
 
-from gdcore._data.table import Table
+from gdcore._data.table import MOST_FEATURES, Table
 from gdcore._kernels.descent import Stop, multiply_twice
 from gdcore._model import Line, Model
 from gdcore._moments import Moments
 from gdcore._settings import Settings
-from gdcore._solve.grams import Grams
+from gdcore._solve.grams import ALWAYS_CORRELATIONS, Grams
 from gdcore._solve.quadratic import Quadratic
 from gdcore._solve.run import Solution
 from gdcore._solve.solver import solve
@@ -30,6 +30,15 @@ class Fit:
         self.saw_rows = saw_rows
         self.inference: Any = None  # made when it is first asked for
         self.model, self.settings, self.moments, self.warning = model, settings, moments, warning
+
+    @property
+    def why_no_moments(self) -> str:
+        if not self.saw_rows:
+            return "its moments were not kept, since it was loaded from a file. A pickle keeps them"
+        return (
+            f"its moments were not kept, since it has over {ALWAYS_CORRELATIONS:,} features, "
+            f"counting each level. Up to {MOST_FEATURES:,}, start a new model with `partial_fit`"
+        )
 
 
 def fit(data: Table | Moments, settings: Settings, workers: Workers) -> Fit:

@@ -177,3 +177,25 @@ def test_an_empty_frame_adds_nothing():
     moments = Moments.from_rows(*towns())
     empty = Moments.from_rows(pd.DataFrame(columns=list(moments.feature_names)), [])
     assert (moments + empty).n_samples == (empty + moments).n_samples == 200
+
+
+def test_a_level_is_not_both_a_number_and_text():
+    as_text, as_numbers = ({"doors": pd.Categorical(v)} for v in (["2", "4", "more"], [2, 4, 5]))
+    y = [1, 2, 4]
+    model = LinearRegression().fit(as_text, y)
+    for call in (
+        lambda: model.partial_fit(as_numbers, y),
+        lambda: model.predict({"doors": 2}),
+        lambda: Moments.from_rows(as_numbers, y) + model.moments_,
+    ):
+        with pytest.raises(ValueError, match="'doors' has the level 2 both as a number and as"):
+            call()
+    assert model.predict({"doors": "4"}) == pytest.approx(2)
+
+
+def test_many_levels_say_how_to_get_standard_errors():
+    pytest.importorskip("scipy")
+    X, y = {"id": pd.Categorical(np.arange(3300) % 1100)}, np.sin(np.arange(3300))
+    with pytest.raises(ValueError, match=r"over 1,024 features.*partial_fit"):
+        LinearRegression().fit(X, y).summary()
+    assert LinearRegression().partial_fit(X, y).summary().rank == 1100

@@ -152,3 +152,13 @@ def test_a_sparse_column_of_long_integers_beside_floats():
     assert LinearRegression().fit(pd.DataFrame(columns), steps).coef_ == pytest.approx(
         [1, 0], abs=1e-9
     )
+
+
+@pytest.mark.parametrize("form", ["coo", "gcxs"])
+def test_arrays_of_the_sparse_package(form):
+    package = pytest.importorskip("sparse")
+    X, y = np.array([[0, 1.0], [2, 0], [0, 0], [3, 4]]), [2, 3, 1, 8]
+    stored = package.asarray(X, format=form)
+    model = LinearRegression().fit(stored, y)
+    assert_allclose(model.coef_, [1, 1])
+    assert model.predict(stored[3]) == pytest.approx(8)

@@ -202,3 +202,11 @@ def test_held_out_rows_are_scored_a_few_candidates_at_a_time(monkeypatch):
     X, y = noisy_plane(n_samples=60, n_features=5, seed=0)
     grid = {"l2_penalty": [0.01, 0.1, 1, 10, 100]}
     check(LinearRegression(), grid, selection.TimeSeriesSplit(2), sparse.csr_array(X), y)
+
+
+def test_groups_that_cannot_be_used():
+    X, y = noisy_plane(20, 2)
+    with pytest.warns(UserWarning, match="groups is ignored"):
+        PenaltySearchCV(l2_penalty=[1], cv=2).fit(X, y, groups=np.arange(20) % 2)
+    with pytest.raises(TypeError, match="pass the column, not 'town'"):
+        PenaltySearchCV(cv=selection.GroupKFold(2)).fit(X, y, groups="town")

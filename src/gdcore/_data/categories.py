@@ -78,11 +78,12 @@ def table_of(
     n_coded = sum(isinstance(column, Coded) for column in columns)
     indices, filled = np.empty((n_samples, n_coded), np.int32), 0
     levels, dense, dense_at, scattered, feature = [], [], [], [], 0
-    for j, column in enumerate(columns):
+    for column, (name, known, _) in zip(columns, schema.spans(), strict=True):
         found = None
         if isinstance(column, Coded):
-            known = (schema.levels and schema.levels[j]) or Levels(())
-            found = _write_indices(column, known, has_weight, feature, indices[:, filled])
+            found = _write_indices(
+                column, name, known or Levels(()), has_weight, feature, indices[:, filled]
+            )
             filled += 1
         elif isinstance(column, Scattered):
             scattered.append((column.rows, np.full(len(column.rows), feature), column.values))
@@ -100,14 +101,19 @@ def table_of(
 
 
 def _write_indices(
-    column: Coded, known: Levels, has_weight: Array | None, first: int, indices_out: Array
+    column: Coded,
+    name: str,
+    known: Levels,
+    has_weight: Array | None,
+    first: int,
+    indices_out: Array,
 ) -> Levels:
     """Write each row's feature. A level without weight gets the column's first, to no effect."""
     codes = column.codes
     n_codes = int(codes.max(initial=-1)) + 1
     rows = first_rows(codes if has_weight is None else np.where(has_weight, codes, -1), n_codes)
     values = list(map(as_level, column.values_at(rows[rows >= 0])))
-    levels = known.including(values)
+    levels = known.including(values, name)
     features = np.full(n_codes, first, np.int32)
     features[rows >= 0] += np.array([levels.positions[value] for value in values], np.int32)
     write_features(codes, features, indices_out)

@@ -72,13 +72,16 @@ class Csr(NamedTuple):
 
 
 def is_sparse(value: Any) -> bool:
-    return hasattr(type(value), "tocsr")
+    """Whether it is one of SciPy's matrices, or of the `sparse` package's, as Dask's blocks are."""
+    return hasattr(type(value), "tocsr") or hasattr(type(value), "to_scipy_sparse")
 
 
 def from_scipy(matrix: Any) -> Csr:
     """CSR is viewed in place. SciPy converts the rest, but would crash on a stray index."""
     if matrix.ndim == 1:
-        matrix = matrix.reshape(1, -1)
+        matrix = matrix.reshape((1, -1))
+    if hasattr(matrix, "to_scipy_sparse"):
+        matrix = matrix.to_scipy_sparse()
     if matrix.format != "csr":
         _check_indices(matrix)
         matrix = matrix.tocsr()

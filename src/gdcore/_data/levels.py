@@ -4,6 +4,7 @@ import math
 from collections.abc import Iterable
 from datetime import datetime
 from functools import cached_property
+from itertools import takewhile
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -33,9 +34,17 @@ class Levels:
     def positions(self) -> dict[Level, int]:
         return {value: j for j, value in enumerate(self.values)}
 
-    def including(self, values: Iterable[Level]) -> "Levels":
-        new = [value for value in values if value not in self.positions]
-        return Levels([*self.values, *new]) if new else self
+    def including(self, values: Iterable[Level], column: str) -> "Levels":
+        if not (new := [value for value in values if value not in self.positions]):
+            return self
+        levels = Levels([*self.values, *new])
+        for value in takewhile(lambda value: not isinstance(value, str), levels.values):
+            if str(value) in levels.positions:
+                raise ValueError(
+                    f"Column {column!r} has the level {value} both as a number and as text. "
+                    "Give it one type, in training and afterwards."
+                )
+        return levels
 
 
 def as_level(value: object) -> Level:

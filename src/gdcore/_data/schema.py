@@ -110,7 +110,7 @@ class Schema(NamedTuple):
             return self
         theirs = {name: levels.values for name, levels, _ in other.spans() if levels is not None}
         merged = tuple(
-            None if levels is None else levels.including(theirs.get(name, ()))
+            None if levels is None else levels.including(theirs.get(name, ()), name)
             for name, levels, _ in self.spans()
         )
         n_features = sum(1 if levels is None else len(levels) for levels in merged)

@@ -42,10 +42,7 @@ class Inference:
             cause = "a constraint" if settings.positive else "a penalty"
             raise _refusal(f"{cause} biases the coefficients. Fit without it")
         if fit.moments is None:
-            raise _refusal(
-                "the moments of this model's rows were not kept, as it was loaded from a file or "
-                "is very wide. Use `fit_moments`, and keep a model by pickling it"
-            )
+            raise ValueError(f"This model has no standard errors: {fit.why_no_moments}.")
         grams = Grams(fit.moments._bare, self._model.schema, Workers(1))
         self._moments, self._has_intercept = grams.moments, settings.fit_intercept
         self._problems = [Quadratic(grams, settings, k) for k in range(len(self._model.lines))]

@@ -86,6 +86,10 @@ class PenaltySearchCV(Regressor):
         settings, grid = self._settings(), self._grid()
         is_counted = not (hasattr(self.cv, "split") or hasattr(self.cv, "__iter__"))
         n_folds = count(self.cv, "cv", 2) if is_counted or isinstance(self.cv, str) else None
+        if isinstance(groups, str):
+            raise TypeError(f"groups must hold one label per row: pass the column, not {groups!r}.")
+        if groups is not None and not hasattr(self.cv, "split"):
+            warnings.warn("groups is ignored: cv must be a splitter like GroupKFold.", stacklevel=2)
         if is_dask(X):
             from gdcore._dask import calls as dask
 
