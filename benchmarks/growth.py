@@ -54,6 +54,11 @@ def _coded(
     return contain(pd.DataFrame(X, columns=list("abcde")).assign(level=level)), y + np.sin(codes)
 
 
+def _mixed(n_features: int) -> tuple[Any, Any]:
+    X, y = _dense(200, n_features)
+    return pd.DataFrame(X).assign(count=np.arange(200)), y
+
+
 def _scattered(n_samples: int = 50_000, n_features: int = 500, per_row: int = 5) -> tuple[Any, Any]:
     X = sparse.random_array(
         (n_samples, n_features), density=per_row / n_features, format="csr", rng=0
@@ -111,6 +116,7 @@ CASES: dict[str, tuple[int, Callable[[int], Call]]] = {
         lambda n: _after_fit("predict_interval", _coded(n)),
     ),
     "features: wide lasso": (5_000, lambda n: _fit(_dense(300, n), l1_penalty=0.2)),
+    "features: wide, in a frame of mixed types": (2_000, lambda n: _fit(_mixed(n), l2_penalty=1)),
     "features: a wide search, L1": (2_000, lambda n: _search(_dense(200, n))),
     "features: a wide search, L2": (2_000, lambda n: _search(_dense(200, n), "l2_penalty")),
     "features: sparse": (20_000, lambda n: _fit(_scattered(n_features=n), l2_penalty=0.1)),

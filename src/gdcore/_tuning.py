@@ -25,9 +25,11 @@ MOST_VALUES_IN_PLACE = 1 << 22
 MOST_VALUES_CONVERTED = 1 << 18
 # Rows per column in a block, at least, when correlations are measured: or merging would dominate.
 LEAST_ROWS_PER_COLUMN = 8
-# Rows in any block that is read in place, at least, and what each column costs a block.
-LEAST_ROWS_IN_PLACE = 256
-SECONDS_PER_COLUMN = 30e-9
+# What each column costs a block, in the kernels and if Python has to slice it.
+SECONDS_PER_COLUMN, SECONDS_PER_SLICE = 30e-9, 1e-6
+# Rows in a block, at least, to hide each of those costs. Converted, that may take this many values.
+LEAST_ROWS_IN_BLOCK, LEAST_ROWS_SLICED = 256, 2048
+MOST_WIDE_VALUES_CONVERTED = 1 << 24
 
 # Measuring the correlations costs as much as one step on the rows for every so many features.
 FEATURES_PER_PASS = 32

@@ -7,6 +7,7 @@ import pytest
 from samples import noisy_plane
 
 from gdcore import LinearRegression, Moments, train_mini_batch
+from gdcore._data.dense import DenseTable
 
 pd = pytest.importorskip("pandas")
 pl = pytest.importorskip("polars")
@@ -140,3 +141,20 @@ def test_arrow_decimals(width, wrap):
     values = pa.array([Decimal("0.25"), Decimal("1.75")], getattr(pa, f"decimal{width}")(6, 2))
     model = LinearRegression().fit(wrap({"x": values, "y": values}), "y")
     assert model.predict([4]) == pytest.approx(4)
+
+
+@pytest.mark.parametrize("as_frame", [True, False])
+def test_wide_rows_are_not_converted_a_few_at_a_time(monkeypatch, as_frame):
+    X = np.random.default_rng(0).integers(0, 3, (120, 20_000), dtype="i1")
+    heights, block = [], DenseTable.block
+
+    def spy(table, start, stop, origins):
+        heights.append(stop - start)
+        return block(table, start, stop, origins)
+
+    expected = LinearRegression(l2_penalty=1).fit(X.astype(float), X[:, 0])
+    monkeypatch.setattr(DenseTable, "block", spy)
+    given = {"x": 1.0 * X[:, 0], **dict(enumerate(X.T[1:]))} if as_frame else X
+    model = LinearRegression(l2_penalty=1).fit(given, X[:, 0])
+    assert min(heights) >= 60
+    assert model.coef_ == pytest.approx(expected.coef_, abs=1e-14)

@@ -51,8 +51,9 @@ class DenseTable:
             in_place &= is_readable(sample_weight)
         self._whole = Block(features, self.targets, sample_weight) if in_place else None
         self._n_columns = schema.n_features + schema.n_targets
-        most_values = tuning.MOST_VALUES_IN_PLACE if in_place else tuning.MOST_VALUES_CONVERTED
-        self.most_rows = most_values // self._n_columns + 1
+        self.most_rows = (
+            tuning.MOST_VALUES_IN_PLACE // self._n_columns + 1 if in_place else self._most_copied
+        )
         n_values = self.pass_cost = self.n_samples * schema.n_features
         self.correlations_cost = n_values * schema.n_features // tuning.FEATURES_PER_PASS
         if not (self._whole and self._whole.is_row_major):
@@ -79,16 +80,12 @@ class DenseTable:
             return reduce(merge, parts)
 
         entries = n_columns * (n_features + 1 if correlations else 1)
-        least_rows = tuning.LEAST_ROWS_IN_PLACE if self._whole else 1
-        if correlations:
-            least_rows = tuning.LEAST_ROWS_PER_COLUMN * (n_features + 1)
-        starts = cut(
-            self.n_samples,
-            max(self.most_rows, least_rows),
+        starts = self._cut_at(
             row_cost=tuning.SECONDS_PER_MEASURED_VALUE * (n_columns + 2)
             + tuning.SECONDS_PER_PRODUCT * entries,
             block_cost=tuning.SECONDS_PER_MERGED_ENTRY * entries
             + tuning.SECONDS_PER_COLUMN * n_columns,
+            least_rows=tuning.LEAST_ROWS_PER_COLUMN * (n_features + 1) * correlations,
         )
         moments = workers.reduce(measure_block, starts, merge, shows_rows=True)
         if origins is not None:
@@ -172,15 +169,26 @@ class DenseTable:
         for _ in self._checked_copies(start, stop, None):
             pass
 
+    @property
+    def _most_copied(self) -> int:
+        """How many rows to convert at once: few values, but enough to hide each column's cost."""
+        least = tuning.LEAST_ROWS_SLICED if len(self.features) > 1 else tuning.LEAST_ROWS_IN_BLOCK
+        least = min(least, tuning.MOST_WIDE_VALUES_CONVERTED // self._n_columns)
+        return max(tuning.MOST_VALUES_CONVERTED // self._n_columns, least) + 1
+
     def _cut(self, seconds_per_value: float) -> range:
         n_features = self.schema.n_features
         row_cost = seconds_per_value * (n_features + tuning.VALUES_PER_ROW)
-        if not self._whole:
-            return cut(self.n_samples, self.most_rows, row_cost)
-        is_by_rows = self._whole.is_row_major
+        is_by_rows = self._whole and self._whole.is_row_major
         per_column = tuning.SECONDS_PER_MERGED_ENTRY if is_by_rows else tuning.SECONDS_PER_COLUMN
-        most_rows = max(self.most_rows, tuning.LEAST_ROWS_IN_PLACE)
-        return cut(self.n_samples, most_rows, row_cost, per_column * n_features)
+        return self._cut_at(row_cost, per_column * n_features)
+
+    def _cut_at(self, row_cost: float, block_cost: float, least_rows: int = 0) -> range:
+        if self._whole:
+            least_rows = max(least_rows, tuning.LEAST_ROWS_IN_BLOCK)
+        else:
+            block_cost += tuning.SECONDS_PER_SLICE * len(self.features)
+        return cut(self.n_samples, max(self.most_rows, least_rows), row_cost, block_cost)
 
     def block(self, start: int, stop: int, origins: Floats | None) -> Block:
         if self._whole:
@@ -228,7 +236,7 @@ class DenseTable:
         self, start: int, stop: int, origins: Floats | None
     ) -> Iterator[tuple[Floats, Floats]]:
         """Yield the features and targets as one matrix, and the weights, a few rows at a time."""
-        step, weights = tuning.MOST_VALUES_CONVERTED // self._n_columns + 1, self.sample_weight
+        step, weights = self._most_copied, self.sample_weight
         for first in range(start, stop, step):
             last = min(first + step, stop)
             values = as_float64(np.column_stack(self._arrays(first, last, origins)))

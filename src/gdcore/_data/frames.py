@@ -15,6 +15,10 @@ from gdcore._tuning import MOST_ROWS_COPIED
 
 Series: TypeAlias = "nw.Series[Any]"
 
+_PLAIN_IN_POLARS = {"Boolean", "Float32", "Float64"} | {
+    f"{kind}{bits}" for kind in ("Int", "UInt") for bits in (8, 16, 32, 64)
+}
+
 
 def read(X: Any) -> Array | NamedMatrix | dict[str, Any] | None:
     """Return a frame as a matrix or by column, a series as one row, and None for anything else."""
@@ -41,7 +45,7 @@ def _as_matrix(frame: "nw.DataFrame[Any]") -> Array | None:
             )
     elif is_short and frame.implementation.is_polars():
         kinds: set[Any] = set(map(type, native.dtypes))  # they hash faster than their instances
-        if len(kinds) == 1 and kinds.pop().is_float():
+        if len(kinds) == 1 and kinds.pop().__name__ in _PLAIN_IN_POLARS:
             matrix: Array = native.to_numpy()
             return matrix
     return None
