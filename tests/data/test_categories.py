@@ -199,3 +199,14 @@ def test_many_levels_say_how_to_get_standard_errors():
     with pytest.raises(ValueError, match=r"over 1,024 features.*partial_fit"):
         LinearRegression().fit(X, y).summary()
     assert LinearRegression().partial_fit(X, y).summary().rank == 1100
+
+
+@pytest.mark.parametrize("weights", [[1.0], [0.1], [1, 2, 3]])
+def test_many_equal_terms_leave_the_levels_adding_up_to_one(weights):
+    statsmodels = pytest.importorskip("statsmodels.api")
+    random = np.random.default_rng(0)
+    codes, w = (random.random(50_000) < 0.3).astype(int), np.resize(weights, 50_000)
+    X, y = {"a": pd.Categorical(codes)}, codes + random.normal(size=50_000)
+    expected = statsmodels.WLS(y, statsmodels.add_constant(codes), w).fit()
+    for train in LinearRegression().fit, LinearRegression().partial_fit:
+        assert_allclose(train(X, y, w).summary().std_error, expected.bse, rtol=1e-10)

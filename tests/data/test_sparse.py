@@ -162,3 +162,11 @@ def test_arrays_of_the_sparse_package(form):
     model = LinearRegression().fit(stored, y)
     assert_allclose(model.coef_, [1, 1])
     assert model.predict(stored[3]) == pytest.approx(8)
+
+
+def test_a_value_that_repeats_a_million_times():
+    codes = (np.random.default_rng(0).random(10**6) < 0.05).astype(int)
+    X = sparse.csr_array((np.full(10**6, 0.1), codes, np.arange(10**6 + 1)))
+    assert_allclose(
+        LinearRegression().fit(X, codes + np.sin(np.arange(10**6))).coef_.sum(), 0, atol=1e-9
+    )

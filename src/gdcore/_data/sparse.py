@@ -134,22 +134,23 @@ class SparseTable:
         standardising[0] -= 0 if origins is None else origins
         weight = dense.weight if self.sample_weight is not None else 1.0  # counts stay exact
 
-        def split(values: Floats) -> tuple[Floats, Floats | None]:
-            sums = values[n_products:].reshape(n_features, 3 + n_dense)
-            return sums, values[:n_products] if correlations else None
-
         def add_up(start: int, stop: int) -> Floats:
-            values = np.zeros(n_products + n_features * (3 + n_dense))
-            for first in range(start, stop, self._dense.most_rows):
+            values, step = (
+                np.zeros((2, n_products + n_features * (3 + n_dense))),
+                self._dense.most_rows,
+            )
+            for first in range(start, stop, step):
                 workers.checkpoint()
-                block = self._dense.block(first, min(first + self._dense.most_rows, stop), origins)
-                self._entries.measure(first, block, standardising, weight, *split(values))
-            return values
+                block = self._dense.block(first, min(first + step, stop), origins)
+                self._entries.measure(first, block, standardising, weight, n_products, values)
+            totals: Floats = values[0] + values[1]
+            return totals
 
         cost = self.correlations_cost if correlations else self.pass_cost
         values = workers.reduce(add_up, self._cut(cost, n_products + 3 * n_features), iadd)
         values /= dense.weight / weight
-        return split(values)
+        products, sums = np.split(values, [n_products])
+        return sums.reshape(n_features, 3 + n_dense), products if correlations else None
 
     def _predict(self, centre: Floats, coef: Floats, bias: float, workers: Workers) -> Floats:
         predictions, coef, level = self._split(centre, coef, bias, workers)

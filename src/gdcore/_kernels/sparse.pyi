@@ -31,8 +31,8 @@ class Entries:
         dense: Block,
         standardising: Floats,
         unit_weight: float,
+        n_products: int,
         sums_out: Floats,
-        products_out: Floats | None,
     ) -> None: ...
 
 def joined(

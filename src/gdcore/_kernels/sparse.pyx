@@ -62,6 +62,17 @@ cdef inline double value_at(const void* values, Values kind, size_t k) noexcept 
     return (<const float*>values)[k] if kind == SINGLES else (<const double*>values)[k]
 
 
+cdef inline void add_closely(double term, double* total_out, double* lost_out) noexcept nogil:
+    """Add a term, and keep what rounding takes from it.
+
+    Sparse rows repeat their terms, which then all round the same way. In a plain sum that grows
+    with the rows, until a category's levels no longer seem to add up to 1.
+    """
+    cdef double before = total_out[0], total = before + term
+    total_out[0] = total
+    lost_out[0] += term - (total - before)
+
+
 cdef class Entries:
     """A CSR matrix. The arrays are contiguous; `values` is None if they are all 1."""
 
@@ -132,24 +143,24 @@ cdef class Entries:
 
     def measure(
         self, Py_ssize_t start, Block dense not None, const double[:, ::1] standardising,
-        double unit_weight, double[:, ::1] sums_out, double[::1] products_out,
+        double unit_weight, Py_ssize_t n_products, double[:, ::1] sums_out,
     ):
         """Add up the weighted sums of the rows from `start` on that `dense` holds the rest of.
 
         `standardising` has a row each for the dense columns' means, remainders and 1 / std.
-        A feature's row of `sums_out` gets Σx, Σx², Σ|x| and, if it has room, Σ x·z for each
-        standardised dense column z. `products_out`, if given, gets Σ x·x' below the diagonal.
+        The sums are `n_products` of Σ x·x' below the diagonal, if any, and then for each feature
+        Σx, Σx², Σ|x| and, if there is room, Σ x·z for each standardised dense column z. The second
+        row of `sums_out` gets what rounding leaves out of the first.
         """
         cdef BlockView rows = dense.rows
-        cdef Py_ssize_t n_dense = sums_out.shape[1] - 3, row, t, a, b, i, j, count, reached = -1
+        cdef Py_ssize_t size = sums_out.shape[1], row, t, a, b, i, j, count, reached = -1
+        cdef Py_ssize_t n_dense = (size - n_products) // self.matrix.n_features - 3
         cdef Row entries = Row(self)
         cdef double[::1] scratch = np.empty(n_dense + 1)
         cdef double* z = &scratch[0]
-        cdef double* products = NULL
+        cdef double* products = &sums_out[0, 0]
         cdef double* sums
         cdef double weight = 1, weighted
-        if products_out is not None:
-            products = &products_out[0]
         with nogil:
             for row in range(rows.start, rows.stop):
                 count = entries.load(start + row - rows.start)
@@ -162,15 +173,17 @@ cdef class Entries:
                     z[t] = read(&rows.features[t], row) - standardising[0, t]
                     z[t] = (z[t] - standardising[1, t]) * standardising[2, t]
                 for a in range(count):
-                    weighted, sums = weight * entries.values[a], &sums_out[entries.indices[a], 0]
-                    sums[0] += weighted
-                    sums[1] += weighted * entries.values[a]
+                    i, weighted = entries.indices[a], weight * entries.values[a]
+                    sums = products + n_products + i * (3 + n_dense)
+                    add_closely(weighted, &sums[0], &sums[size])
+                    add_closely(weighted * entries.values[a], &sums[1], &sums[size + 1])
                     sums[2] += fabs(weighted)
                     for t in range(n_dense if weight > 0 else 0):
-                        sums[3 + t] += weighted * z[t]
-                    for b in range(a if products != NULL else 0):
-                        i, j = entries.indices[a], entries.indices[b]
-                        products[triangle(max(i, j)) + min(i, j)] += weighted * entries.values[b]
+                        add_closely(weighted * z[t], &sums[3 + t], &sums[size + 3 + t])
+                    for b in range(a if n_products else 0):
+                        j = entries.indices[b]
+                        sums = products + triangle(max(i, j)) + min(i, j)
+                        add_closely(weighted * entries.values[b], &sums[0], &sums[size])
         check_reached(reached, -1)
 
 
@@ -186,7 +199,7 @@ def joined(
     cdef BareMoments result = dense.of_same_rows(
         d, blank(d, dense.n_targets, products is not None).values
     )
-    # Its sums run row by row, where the tiles add up a pack first.
+    # The two parts agree on the total weight only up to the rounding of the tiles' sum of packs.
     result.n_merges += dense.n_rows // 128
     cdef double[::1] scales = np.zeros(d)
     for j in range(d):

@@ -57,13 +57,10 @@ cdef inline void multiply_columns(
 
 
 cdef class InnerProducts(Products):
-    cdef double* columns  # [column][row]
-    cdef double* sums  # [a][b][lane], a lower triangle
+    """`work` holds the pack as [column][row], and `sums` a lower triangle: [a][b][lane]."""
 
     def __cinit__(self, Block block, double heaviest):
-        self.allocate(self.width * column_step() + triangle(self.ones + 1) * LANES, True)
-        self.columns = self.work
-        self.sums = self.work + self.width * column_step()
+        self.allocate(triangle(self.ones + 1) * LANES, self.width * column_step(), True)
 
     cdef double total(self, Py_ssize_t a, Py_ssize_t b) noexcept nogil:
         return sum_lanes(vec_load(self.sums + (triangle(a) + b) * LANES))
@@ -75,9 +72,9 @@ cdef class InnerProducts(Products):
         for panel in range(n_vectors(self.rows.n_features)):
             self.pack_features(start, n_rows, panel * LANES)
         for a in range(self.rows.n_features, self.ones):
-            self.pack_target(a, start, n_rows, self.columns + a * column_step())
+            self.pack_target(a, start, n_rows, self.work + a * column_step())
         if self.new_roots:
-            memcpy(self.columns + self.ones * column_step(), self.roots, sizeof(self.roots))
+            memcpy(self.work + self.ones * column_step(), self.roots, sizeof(self.roots))
         for strip in range(self.ones // TILE_SIDE + 1):
             a = strip * TILE_SIDE
             if a + TILE_SIDE <= self.ones + 1:
@@ -94,11 +91,11 @@ cdef class InnerProducts(Products):
         cdef Py_ssize_t k
         for k in range(a // TILE_SIDE):
             multiply_columns(
-                height, False, self.columns, a, k * TILE_SIDE, n_groups,
+                height, False, self.work, a, k * TILE_SIDE, n_groups,
                 self.take_lines(n_groups), self.sums,
             )
         multiply_columns(
-            height, True, self.columns, a, a, n_groups, self.take_lines(n_groups), self.sums
+            height, True, self.work, a, a, n_groups, self.take_lines(n_groups), self.sums
         )
 
     cdef void pack_features(self, Py_ssize_t start, int n_rows, Py_ssize_t first) noexcept nogil:
@@ -114,7 +111,7 @@ cdef class InnerProducts(Products):
     ) noexcept nogil:
         cdef vec[LANES] square, shifts
         cdef vec roots
-        cdef double* packed = self.columns + first * column_step()
+        cdef double* packed = self.work + first * column_step()
         cdef const char** upcoming = self.take_lines(n_vectors(n_rows) * LINES_PER_SQUARE)
         cdef Py_ssize_t group, row
         cdef int i, height, n_features = min(rows.n_features - first, <int>LANES)

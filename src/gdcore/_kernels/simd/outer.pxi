@@ -70,8 +70,8 @@ cdef inline void multiply_any_width(int height, int width, Tile tile) noexcept n
 
 
 cdef class OuterProducts(Products):
-    cdef double* panels  # [panel][row][lane]
-    cdef double* sums  # [panel of b][a][lane of b]
+    """`work` holds the panels, [panel][row][lane], and `sums` is [panel of b][a][lane of b]."""
+
     cdef double* diagonals  # [panel][turn][lane]: a lane's sum with the one `turn` lanes on
     cdef Py_ssize_t n_panels  # that hold features
     cdef Py_ssize_t n_diagonals  # panels that hold nothing else, and have their squares made early
@@ -81,10 +81,8 @@ cdef class OuterProducts(Products):
     def __cinit__(self, Block block, double heaviest):
         self.n_panels = n_vectors(self.rows.n_features)
         self.n_diagonals = self.rows.n_features // LANES
-        self.allocate(self.width * (PANEL_ROWS + LANES + self.n_panels * LANES), True)
-        self.panels = self.work
-        self.diagonals = self.panels + self.width * PANEL_ROWS
-        self.sums = self.diagonals + self.width * LANES
+        self.allocate(self.width * (self.n_panels + 1) * LANES, self.width * PANEL_ROWS, True)
+        self.diagonals = self.sums + self.width * self.n_panels * LANES
         self.shift[self.ones] = -1  # that column is fetched as zeros
         self.n_sweeps = self.n_panels * (self.n_panels // (2 * TILE_WIDTH) + 2)  # roughly
 
@@ -109,13 +107,13 @@ cdef class OuterProducts(Products):
         self.pack(start, n_rows)
         tile.n_rows, tile.sums_step = n_rows, self.width * LANES
         while panel < self.n_panels:
-            tile.right = self.panels + panel * PANEL_ROWS * LANES
+            tile.right = self.work + panel * PANEL_ROWS * LANES
             column = panel * LANES
             while column <= self.ones:
                 last = min(column + TILE_HEIGHT - 1, self.ones)
                 reach = last // LANES + (last // LANES >= self.n_diagonals)  # up to the diagonal
                 width = min(reach, self.n_panels, panel + TILE_WIDTH) - panel
-                tile.left = self.panels + column * PANEL_ROWS
+                tile.left = self.work + column * PANEL_ROWS
                 tile.sums = self.sums + panel * tile.sums_step + column * LANES
                 if width:
                     tile.upcoming = self.next_lines()
@@ -158,7 +156,7 @@ cdef class OuterProducts(Products):
         for column in range(rows.n_features, self.ones):
             self.pack_target(column, start, n_rows, targets)
             self.add_own_sums(column, n_rows, targets)
-            packed = self.panels + column // LANES * PANEL_ROWS * LANES + column % LANES
+            packed = self.work + column // LANES * PANEL_ROWS * LANES + column % LANES
             for row in range(n_rows):
                 packed[row * LANES] = targets[row]
         self.add_own_sums(self.ones, n_rows, self.roots)
@@ -174,7 +172,7 @@ cdef class OuterProducts(Products):
         cdef BlockView part = panel_of(rows, panel, is_whole, columns)
         cdef vec[LANES] square, sums
         cdef vec turned, shift = vec_load(self.shift + panel * LANES)
-        cdef double* packed = self.panels + panel * PANEL_ROWS * LANES
+        cdef double* packed = self.work + panel * PANEL_ROWS * LANES
         cdef double* total = self.diagonals + panel * LANES * LANES
         cdef Lines upcoming = self.next_lines()
         cdef Py_ssize_t group, row

@@ -12,6 +12,8 @@ from gdcore._kernels.simd.vec cimport (
 
 cdef enum:
     PACK = 128  # rows: more spread a tile's fixed cost, fewer keep its operands in cache
+    STRETCH = 16 * PACK  # rows whose sums are set aside together
+    WIDEST_STRETCHED = 128  # columns; blocks of more have too few rows to need that
     LEAD = 1024  # values to prefetch beyond the next pack: enough to cover the wait for memory
 
 
@@ -29,7 +31,10 @@ cdef class Products:
     cdef Py_ssize_t width  # columns, padded
     cdef double* shift  # (width,); the caller fills in the features' and the targets'
     cdef double* own_sums  # (2, width): from the targets on, a column's squares and its plain sum
-    cdef double* work  # the subclass's own space
+    cdef double* sums  # the subclass's, straight after those
+    cdef Py_ssize_t n_sums  # in both
+    cdef double* earlier  # the sums of earlier stretches, or NULL
+    cdef double* work  # the subclass's space for a pack
     cdef const char** upcoming  # a later pack's cache lines
     cdef const char** next_line
     cdef const char** last_line
@@ -43,12 +48,19 @@ cdef class Products:
         self.ones = block.rows.n_features + block.rows.n_targets
         self.width = round_up(self.ones + 1, PADDING)
 
-    cdef int allocate(self, Py_ssize_t work_size, bint lists_lines) except -1:
+    cdef int allocate(self, Py_ssize_t sums_size, Py_ssize_t work_size, bint lists_lines) except -1:
         cdef Py_ssize_t i, most_lines = 2 * self.width * PACK * sizeof(double) // LINE + 2 * PACK
-        self.scratch = Scratch(3 * self.width + work_size + most_lines * lists_lines)
+        cdef bint is_long = self.rows.stop - self.rows.start > STRETCH
+        cdef bint is_stretched = is_long and self.width <= WIDEST_STRETCHED
+        self.n_sums = 2 * self.width + round_up(sums_size, PADDING)
+        self.scratch = Scratch(
+            self.width + (1 + is_stretched) * self.n_sums + work_size + most_lines * lists_lines
+        )
         self.shift = self.scratch.data
         self.own_sums = self.shift + self.width
-        self.work = self.own_sums + 2 * self.width
+        self.sums = self.own_sums + 2 * self.width
+        self.earlier = self.own_sums + self.n_sums if is_stretched else NULL
+        self.work = self.own_sums + (1 + is_stretched) * self.n_sums
         self.upcoming = <const char**>(self.work + work_size)
         for i in range(most_lines * lists_lines):
             self.upcoming[i] = <const char*>self.shift
@@ -63,7 +75,7 @@ cdef class Products:
         return self.own_sums[b if a == b else self.width + b]
 
     cdef int add_rows(self, checkpoint) except -1 nogil:
-        cdef Py_ssize_t start = self.rows.start
+        cdef Py_ssize_t i, start = self.rows.start
         cdef int n_rows
         while start < self.rows.stop:
             n_rows = min(self.rows.stop - start, <int>PACK)
@@ -74,6 +86,11 @@ cdef class Products:
                 self.take_roots(start, n_rows)
             self.add_pack(start, n_rows, checkpoint)
             start += n_rows
+            if self.earlier != NULL and (start - self.rows.start) % STRETCH == 0:
+                move_sums(self.own_sums, self.earlier, self.n_sums)
+        for i in range(self.n_sums if self.earlier != NULL else 0):
+            self.own_sums[i] += self.earlier[i]
+            self.earlier[i] = 0
         if self.rows.sample_weight.data == NULL:
             self.squared_weights = self.n_rows = self.rows.stop - self.rows.start
         return 0
@@ -133,6 +150,19 @@ cdef class Products:
         cdef const char** lines = self.next_line
         self.next_line += min(count, self.last_line - lines)
         return lines
+
+
+cdef inline void move_sums(double* sums_out, double* totals_out, Py_ssize_t size) noexcept nogil:
+    """Move sums into the totals, and leave behind what rounding would lose.
+
+    Sorted indicators give pack after pack the same sums, which would all round the same way.
+    """
+    cdef double total
+    cdef Py_ssize_t i
+    for i in range(size):
+        total = totals_out[i] + sums_out[i]
+        sums_out[i] -= total - totals_out[i]
+        totals_out[i] = total
 
 
 cdef inline void copy_column(

@@ -8,13 +8,11 @@ from gdcore._kernels.simd.vec cimport (
 
 
 cdef class Squares(Products):
-    cdef double* squares  # (width,)
-    cdef double* sums  # (width,)
+    cdef double* squares  # (width,), after as many plain sums
 
     def __cinit__(self, Block block, double heaviest):
-        self.allocate(2 * self.width, False)
-        self.squares = self.work
-        self.sums = self.work + self.width
+        self.allocate(2 * self.width, 0, False)
+        self.squares = self.sums + self.width
 
     cdef double total(self, Py_ssize_t a, Py_ssize_t b) noexcept nogil:
         if b >= self.rows.n_features:

@@ -47,7 +47,7 @@ cdef class RowProducts(OuterProducts):
             for i in range(3):
                 own[row][i] = self.standardising[start + row, i] if row < n_rows else 0
         for panel in range(self.n_panels):
-            packed = self.panels + panel * PANEL_ROWS * LANES
+            packed = self.work + panel * PANEL_ROWS * LANES
             for group in range(n_vectors(n_rows)):
                 row = group * LANES
                 fetch_square(
