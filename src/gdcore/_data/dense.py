@@ -111,11 +111,9 @@ class DenseTable:
         self, residual: Residual, workers: Workers, *, precise: bool
     ) -> tuple[Floats, float, float]:
         predictor, target, target_mean, *rest = residual
-        origins = (
-            None
-            if self._whole
-            else self.origins(np.r_[predictor.centre, [0] * target, target_mean])
-        )
+        origins = None
+        if not self._whole:
+            origins = self.origins(np.r_[predictor.centre, [0] * target, target_mean])
         if origins is not None:
             n_features = self.schema.n_features
             target_mean -= origins[n_features + target]

@@ -108,7 +108,7 @@ cdef class OuterProducts(Products):
         tile.n_rows, tile.sums_step = n_rows, self.width * LANES
         while panel < self.n_panels:
             tile.right = self.work + panel * PANEL_ROWS * LANES
-            column = panel * LANES
+            column = panel * LANES // TILE_HEIGHT * TILE_HEIGHT  # so no tile passes the padding
             while column <= self.ones:
                 last = min(column + TILE_HEIGHT - 1, self.ones)
                 reach = last // LANES + (last // LANES >= self.n_diagonals)  # up to the diagonal
