@@ -10,7 +10,7 @@ from sklearn import linear_model
 
 from benchmarks import peers
 from benchmarks.timing import Table, best_time, duration, heading, require_agreement, row
-from gdcore import LinearRegression
+from gdcore import LinearRegression, PenaltySearchCV
 
 L2 = 0.01
 CONTAINERS = {
@@ -46,8 +46,22 @@ def run() -> dict[str, float]:
             {"textbook loop": partial(peers.textbook, X, y, n_steps, rate)},
         )
         require_agreement(peers.line(model), answers["textbook loop"], 1e-10, "the textbook loop")
+    _search(table)
     _containers()
     return table.ratios
+
+
+def _search(table: Table) -> None:
+    """RidgeCV's own default, leaving one out, is another estimate and needs one factorisation."""
+    X, y = _standardised(200, 5_000)
+    penalties = np.geomspace(1e-3, 1e3, 100)
+    ours = partial(PenaltySearchCV(l2_penalty=penalties).fit, X, y)
+    for label, peer, cv in (
+        (f"5 folds x 100 L2 penalties, {peers.size(X)}", "`RidgeCV(cv=5)`", 5),
+        ("the same, beside leaving one out", "`RidgeCV`", None),
+    ):
+        theirs = linear_model.RidgeCV(penalties * len(y), cv=cv)
+        table.compare(label, ours, {peer: partial(theirs.fit, X, y)})
 
 
 def _standardised(*shape: int) -> tuple[Any, Any]:
