@@ -20,9 +20,9 @@ class Dual:
         weights = np.ones(table.n_samples) if table.sample_weight is None else table.sample_weight
         self._roots = np.sqrt(as_float64(weights[:]) / moments.weight)
         # An entry sums D products, of size 1 / N each, and a product sums N entries.
-        self.rounding = 2 * ROUNDING * moments.n_features / table.n_samples**0.5
+        rounding = 2 * ROUNDING * moments.n_features / table.n_samples**0.5
         products = row_products(table, moments, self._roots, workers)
-        self.gram = simd.correlation_gram(products, self.rounding, workers.share)
+        self.gram = simd.correlation_gram(products, rounding, workers.share)
 
     def targets(self, target: int, unit: float) -> Floats:
         """Return y, centred and in `unit`, with each row's root."""

@@ -35,7 +35,7 @@ def take_epochs(
     # Small batches can leave a point where the whole gradient is 0, so an epoch must show that they
     # stay. One order proves nothing about the next, so shuffled batches take all epochs asked for.
     may_settle = stopping.when_settled and not (settings.shuffle and stopping.is_users_limit)
-    was_settled = batch_size >= table.n_samples
+    was_settled = False
     while True:
         with np.errstate(all="ignore"):
             weights = steps.current_weights() * scales
@@ -51,7 +51,7 @@ def take_epochs(
             stop = Stop.SETTLED
         if stop != Stop.NOT_YET:
             break
-        was_settled = gauge.is_settled or batch_size >= table.n_samples
+        was_settled = gauge.is_settled
         order = _train_and_draw(
             steps, problem, order, random if len(losses) < stopping.most_steps else None
         )
