@@ -24,7 +24,8 @@ from gdcore._data.table import (
 )
 from gdcore._kernels import simd
 from gdcore._kernels.moments import BareMoments, blank
-from gdcore._kernels.sparse import Entries, joined
+from gdcore._kernels.sparse import Entries
+from gdcore._kernels.sparse_moments import add_sums, joined
 from gdcore._workers import Workers, cut
 
 # Sparse columns are centred after multiplying, which costs (mean / std)² roundings. A column whose
@@ -125,7 +126,7 @@ class SparseTable:
     def _sums(
         self, dense: BareMoments, correlations: bool, workers: Workers
     ) -> tuple[Floats, Floats | None]:
-        """Return the weighted means that Entries.measure sums."""
+        """Return the weighted means of what `add_sums` adds up."""
         n_features, n_dense = self.schema.n_features, dense.n_columns * correlations
         n_products = n_features * (n_features + 1) // 2 * correlations
         standardising = dense.marginals.copy()
@@ -135,14 +136,12 @@ class SparseTable:
         weight = dense.weight if self.sample_weight is not None else 1.0  # counts stay exact
 
         def add_up(start: int, stop: int) -> Floats:
-            values, step = (
-                np.zeros((2, n_products + n_features * (3 + n_dense))),
-                self._dense.most_rows,
-            )
+            values = np.zeros((2, n_products + n_features * (3 + n_dense)))
+            step = self._dense.most_rows
             for first in range(start, stop, step):
                 workers.checkpoint()
                 block = self._dense.block(first, min(first + step, stop), origins)
-                self._entries.measure(first, block, standardising, weight, n_products, values)
+                add_sums(self._entries, first, block, standardising, weight, n_products, values)
             totals: Floats = values[0] + values[1]
             return totals
 

@@ -1,10 +1,8 @@
 from typing_extensions import disjoint_base
 
 from gdcore._data.arrays import Array, Floats
-from gdcore._kernels.block import Block
-from gdcore._kernels.moments import BareMoments
 
-__all__ = ["Entries", "joined"]
+__all__ = ["Entries"]
 
 @disjoint_base
 class Entries:
@@ -25,20 +23,3 @@ class Entries:
         share: float,
         precise: bool,
     ) -> Floats: ...
-    def measure(
-        self,
-        start: int,
-        dense: Block,
-        standardising: Floats,
-        unit_weight: float,
-        n_products: int,
-        sums_out: Floats,
-    ) -> None: ...
-
-def joined(
-    dense: BareMoments,
-    dense_at: Array,
-    sums: Floats,
-    products: Floats | None,
-    epsilon: float,
-) -> BareMoments: ...
