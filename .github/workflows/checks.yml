@@ -46,7 +46,7 @@ jobs:
       - run: |
           pip install cython-lint ruff
           ruff check .
-          cython-lint src/gdcore/_kernels/*.{pyx,pxd} src/gdcore/_kernels/simd/*.{pyx,pxd,pxi}
+          cython-lint src/gdcore/_kernels/*.{pyx,pxd,pxi} src/gdcore/_kernels/simd/*.{pyx,pxd,pxi}
         env:
           PYTHONUTF8: "1"
 

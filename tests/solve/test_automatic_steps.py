@@ -38,6 +38,16 @@ def test_many_correlated_features(shape):
     check_smallest_optimum(X, X[:, ::7].sum(axis=1) + rng.standard_normal(len(X)))
 
 
+@pytest.mark.parametrize("shape", [(61, 60), (60, 60), (200, 203)])
+@pytest.mark.parametrize("seed", range(3))
+def test_refinement_retraces_the_first_round(shape, seed):
+    rng = np.random.default_rng(seed)
+    X, y = rng.standard_normal(shape), rng.standard_normal(shape[0])
+    model = LinearRegression().fit(X, y)
+    assert model.n_iter_ <= min(shape) + 5
+    assert np.abs(model.predict(X) - y).max() < 3e-13  # one round alone leaves more
+
+
 def polynomial(degree, start, stop, noise, wave=0):
     """A wave needs the highest powers."""
     x = np.linspace(start, stop, 41)

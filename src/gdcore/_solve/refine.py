@@ -8,7 +8,12 @@ import math
 from collections.abc import Sequence
 
 from gdcore._base.arrays import Floats
-from gdcore._kernels.conjugate import ROWS_BELOW_CURVATURE, ActiveSetSteps, ConjugateSteps
+from gdcore._kernels.conjugate import (
+    ROWS_BELOW_CURVATURE,
+    ActiveSetSteps,
+    AugmentedSteps,
+    ConjugateSteps,
+)
 from gdcore._kernels.descent import Stop
 from gdcore._kernels.gram import ROUNDING, norm
 from gdcore._solve.quadratic import Quadratic
@@ -54,7 +59,7 @@ def descend(
     noise = slack + problem.size * (
         2 * route.data.product_error if route.can_reorthogonalise else SHORT_RECURRENCE_STOP
     )
-    steps = (ActiveSetSteps if problem.penalty.is_nonsmooth else ConjugateSteps)(
+    steps = (ActiveSetSteps if problem.penalty.is_nonsmooth else AugmentedSteps)(
         *problem.terms,
         problem.tolerance(stopping),
         problem.rounding,
@@ -115,7 +120,7 @@ def _refine(run: Run[ConjugateSteps], slack: float) -> float:
         if not route.can_reorthogonalise:
             conditioning = math.sqrt(descent.least_curvature / WELL_CONDITIONED)
             noise += SHORT_RECURRENCE_STOP * problem.size * conditioning
-        descent.start_round(gradient, loss, noise)
+        descent.start_round(gradient, loss, noise, same_gram=not on_rows)
         run.take_steps(route.row_gram if on_rows else None)
         if descent.stop not in (Stop.SETTLED, Stop.FLAT):
             return 0.0
