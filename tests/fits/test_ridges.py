@@ -37,6 +37,15 @@ def test_scores(shape, fit_intercept, kind):
     assert_allclose(-search.cv_results_["mean_test_score"], expected, rtol=1e-8)
 
 
+def test_a_held_out_row_whose_products_overflow_is_still_scored():
+    X, y = noisy_plane(30, 1100)
+    X[:, 0] *= 1e-200
+    X[0, 0], y, weights = 1e110, y * 1e-200, np.ones(30)
+    splits = [(np.arange(10, 30), np.arange(10))]
+    search = PenaltySearchCV(l2_penalty=PENALTIES, cv=splits).fit(X, y)
+    assert_allclose(-search.cv_results_["mean_test_score"], one_by_one(X, y, weights, splits), 1e-8)
+
+
 @pytest.mark.parametrize("shape", [(60, 9), (30, 1100)])
 def test_the_default_search_takes_no_run_of_its_own_for_a_penalty(monkeypatch, shape):
     pytest.importorskip("matplotlib").use("agg")

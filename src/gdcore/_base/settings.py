@@ -53,6 +53,11 @@ class Settings(NamedTuple):
             flag(given.record_weights, "record_weights"),
         )
 
+    @property
+    def runs_to_optimum(self) -> bool:
+        """Whether the steps are automatic, and only the optimum stops them."""
+        return self.learning_rate is self.max_iterations is None and not self.tolerance
+
     def for_moments(self) -> "Settings":
         """Return these settings, if they can train without the rows."""
         if self.batch_size is not None:

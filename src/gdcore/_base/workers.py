@@ -7,7 +7,7 @@ threads changes no bit. Threads live for one public call, which keeps `fork` saf
 from __future__ import annotations
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from operator import iadd
 from threading import Lock
 from typing import TYPE_CHECKING, Self, TypeAlias, TypeVar
@@ -90,6 +90,13 @@ class Workers:
         """Sum work(first, last) over ranges of items. `n_values` is how many they read in all."""
         item_cost = SECONDS_PER_SHARED_VALUE * n_values / n_items
         return self.reduce(work, cut(n_items, n_items, item_cost), iadd)
+
+    def run(self, jobs: Sequence[Callable[[], None]], in_parallel: bool) -> None:
+        def run_some(first: int, last: int) -> None:
+            for job in jobs[first:last]:
+                job()
+
+        self.reduce(run_some, range(0, len(jobs), 1 if in_parallel else len(jobs)), lambda *_: None)
 
     def _reduce_blocks(
         self, work: Work[T], starts: range, combine: Callable[[T, T], T], stage: str

@@ -17,7 +17,7 @@ from gdcore._kernels.fixed import FixedSteps, ProximalSteps
 from gdcore._kernels.gram import ROUNDING
 from gdcore._kernels.keys import sort_by_code
 from gdcore._kernels.penalty import Penalty
-from gdcore._solve.stopping import UNTIL_SETTLED, Stopping
+from gdcore._solve.stopping import Stopping
 from gdcore._tables.gappy import GappyColumns
 
 MOST_SMALL_FEATURES = 256
@@ -109,7 +109,7 @@ class ManyFits:
     ) -> None:
         settings, stopping, workers = self._settings, self._stopping, self._workers
         is_smooth = not (settings.l1_penalty or settings.positive)
-        runs_to_optimum = settings.learning_rate is None and stopping == UNTIL_SETTLED
+        runs_to_optimum = settings.runs_to_optimum
         is_staged = settings.learning_rate is None and not is_smooth  # by continuation
         is_stacked = runs_to_optimum and is_smooth and self._n_features <= tuning.MOST_STACKED
         # A longer run is left to the ordinary fit, which Ctrl-C can stop. So is one that stops

@@ -23,7 +23,7 @@ from gdcore._solve.continuation import STAGE_RATIO
 from gdcore._solve.quadratic import Quadratic
 from gdcore._solve.route import Route
 from gdcore._solve.solver import solve
-from gdcore._solve.stopping import UNTIL_SETTLED, Stopping
+from gdcore._solve.stopping import Stopping
 from gdcore._solve.verdict import judge
 from gdcore._tables.linear import Linear
 from gdcore._tables.table import runs_of
@@ -87,8 +87,7 @@ def _one_by_one(
 
     A warm start is used only where it cannot change the answer.
     """
-    stopping = Stopping.of(problem.settings)
-    runs_to_optimum = problem.settings.learning_rate is None and stopping == UNTIL_SETTLED
+    stopping, runs_to_optimum = Stopping.of(problem.settings), problem.settings.runs_to_optimum
     start, last_l1 = None, np.inf
     for place in sorted(candidates, key=lambda place: candidates[place][::-1], reverse=True):
         l1, l2 = candidates[place]

@@ -3,6 +3,8 @@
 Each function also says which penalties' fits are accurate. The others need a run of their own.
 """
 
+from contextlib import suppress
+
 import numpy as np
 
 from gdcore._base import tuning
@@ -20,10 +22,9 @@ from gdcore._solve.data import Data
 from gdcore._solve.dual import Dual
 from gdcore._solve.quadratic import Quadratic
 from gdcore._solve.refine import GRADIENT_MARGIN
-from gdcore._solve.stopping import UNTIL_SETTLED, Stopping
 from gdcore._tables.dense import DenseTable
 from gdcore._tables.keys import placed
-from gdcore._tables.linear import products
+from gdcore._tables.linear import lengths, products
 from gdcore._tables.table import Table
 
 # A fit is made again, on its own, if its predictions may be off by this fraction of std(y).
@@ -35,8 +36,7 @@ LEAST_SHARED = 1e-8
 def shared_ridges(candidates: list[Candidate], settings: Settings) -> tuple[Array, Floats]:
     """Return the places and the penalties of the candidates that can share a run."""
     l1, l2 = np.array(candidates).T
-    runs_to_optimum = settings.learning_rate is None and Stopping.of(settings) == UNTIL_SETTLED
-    is_shift = runs_to_optimum and settings.standardize and not settings.positive
+    is_shift = settings.runs_to_optimum and settings.standardize and not settings.positive
     places = np.flatnonzero((l1 == 0) & (l2 >= LEAST_SHARED) & is_shift)
     return places, l2[places]
 
@@ -51,7 +51,7 @@ def ridge_weights(problem: Quadratic, penalties: Floats) -> tuple[Floats, Array]
     )
     is_settled = _run(steps, least.scaled(route.gram), route.workers)
     weights = steps.shifted_weights()
-    bound = GRADIENT_MARGIN * error * (least.size + _lengths(weights))
+    bound = GRADIENT_MARGIN * error * (least.size + lengths(weights))
     curvatures = steps.least_curvature + penalties - penalties.min()
     return weights, is_settled & (bound <= PREDICTION_ACCURACY * least.size * np.sqrt(curvatures))
 
@@ -70,10 +70,12 @@ def dual_of_fold(table: Table, train: Floats, held_out: Array, workers: Workers)
 
 
 def dual_residuals(dual: Dual, target: int, penalties: Floats) -> tuple[Floats, Array]:
-    """Return every row's residuals: (penalties, rows)."""
+    """Return the held-out rows' residuals: (penalties, rows)."""
     factors, is_accurate = _in_dual(dual, target, penalties)
-    residuals = dual.centred(target) - np.array(list(map(dual.products.times, factors)))
-    return residuals, is_accurate & np.isfinite(residuals).all(axis=1)
+    y, held_out = dual.centred(target)[dual.held_out], dual.held_out_products
+    with suppress(ValueError), np.errstate(invalid="ignore"):  # a distant row's products overflow
+        return y - products(factors, held_out), is_accurate
+    return np.zeros((len(penalties), len(y))), np.zeros_like(is_accurate)
 
 
 def dual_coefficients(
@@ -99,7 +101,7 @@ def _in_dual(dual: Dual, target: int, penalties: Floats) -> tuple[Floats, Array]
     steps = ShiftedSteps(penalties - least, *arguments, False, basis)
     is_settled = _run(steps, dual.gram, dual.workers)
     solutions = np.nan_to_num(steps.shifted_weights(), posinf=0, neginf=0)
-    bound = GRADIENT_MARGIN * dual.rounding * (size + _lengths(solutions))
+    bound = GRADIENT_MARGIN * dual.rounding * (size + lengths(solutions))
     return solutions * (dual.roots * unit), is_settled & (bound <= PREDICTION_ACCURACY * size)
 
 
@@ -110,8 +112,3 @@ def _run(steps: ShiftedSteps, gram: Gram, workers: Workers) -> bool:
         steps.run(gram, drops, None)
         workers.checkpoint()
     return steps.stop == Stop.SETTLED
-
-
-def _lengths(rows: Floats) -> Floats:
-    lengths: Floats = np.sqrt(np.square(rows).sum(axis=1))
-    return lengths

@@ -4,8 +4,7 @@ import sys
 from collections.abc import Callable, Iterable
 from contextlib import closing
 from functools import cache, partial
-from itertools import chain, product
-from operator import add
+from itertools import chain, count, product
 from threading import Lock
 from typing import Any, NamedTuple, TypeAlias
 
@@ -53,8 +52,6 @@ def search(
     results = results_of(grid, -losses)
     best_index = int(results["rank_test_score"].argmin())
     settings = settings._replace(**results["params"][best_index])
-    if has_dual(route.data.table, settings) and len(shared_ridges(candidates, settings)[0]):
-        route.switch_if_it_pays(np.inf, sys.maxsize)  # the plot's path will use it too
     best = fit_route(route, n_samples, settings, Stopping.of(settings))
     if messages:
         n_fits = losses.size * route.data.schema.n_targets
@@ -98,30 +95,26 @@ def _cross_validate(
                 done += n_fits
                 progress.reach("fits", done, total)
 
-    def score(numbered: list[tuple[int, Fold]], first: int, last: int) -> list[Floats]:
-        return [
-            _held_out_losses(fold, route, settings, candidates, partial(on_fit, number))
-            for number, fold in numbered[first:last]
-        ]
+    def score(number: int, fold: Fold) -> None:
+        if fold.moments and not all(part.weight for part in fold.moments):
+            raise ValueError(f"Fold {number} has no weight, in its held-out or its training rows.")
+        on_own_fit = partial(on_fit, number)
+        losses[number] = _held_out_losses(fold, route, settings, candidates, on_own_fit)
 
-    is_ridge = len(shared_ridges(candidates, settings)[0]) == len(candidates)
-    shares_every_run = is_ridge and has_dual(route.data.table, settings)
-    losses: list[Floats] = []
+    n_in_dual = len(shared_ridges(candidates, settings)[0]) * has_dual(route.data.table, settings)
+    losses, numbers = np.empty((folds.n_folds, len(candidates))), count()
     with closing(progress):
-        for numbered in (list(enumerate(group, len(losses))) for group in folds.groups):
-            for number, fold in numbered:
-                if fold.moments and not all(part.weight for part in fold.moments):
-                    raise ValueError(
-                        f"Fold {number} has no weight, in its held-out or its training rows."
-                    )
+        for group in folds.groups:
             # Small fits would only contend for the GIL, and fits on rows use threads themselves.
             is_parallel = schema.n_features >= LEAST_FEATURES_FOR_FOLD_THREADS and (
-                fold.moments or shares_every_run
+                group[0].moments is not None or n_in_dual == len(candidates)
             )
-            starts = range(0, len(numbered), 1 if is_parallel else len(numbered))
-            losses += route.workers.reduce(partial(score, numbered), starts, add)
-            numbered.clear()  # before the next group is made
-    return np.array(losses), list(chain(*messages))
+            jobs = [partial(score, next(numbers), fold) for fold in group]
+            if n_in_dual:  # the dual of all the rows, for the final fit and the plot's path
+                jobs.append(partial(route.switch_if_it_pays, np.inf, sys.maxsize))
+            route.workers.run(jobs, is_parallel)
+            del group, jobs  # before the next group is made
+    return losses, list(chain(*messages))
 
 
 def _held_out_losses(
@@ -180,9 +173,9 @@ def _losses_in_dual(
         return losses
     (places, penalties), (train, test) = shared_ridges(candidates, settings), fold.row_weights()
     if len(places) and train.any() and test.any():
-        dual, rows = dual_of_fold(fold.table, train, test > 0, whole.workers), np.flatnonzero(test)
+        dual = dual_of_fold(fold.table, train, rows := np.flatnonzero(test), whole.workers)
         for target, own in enumerate(losses):
             residuals, is_accurate = dual_residuals(dual, target, penalties)
-            errors = (np.square(residuals[:, rows]) * (test[rows] / test.sum())).sum(axis=1)
+            errors = (np.square(residuals) * (test[rows] / test.sum())).sum(axis=1)
             own[places[is_accurate]] = errors[is_accurate]
     return losses

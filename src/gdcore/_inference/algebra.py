@@ -8,20 +8,11 @@ from gdcore._base.arrays import Array, Floats, divisor
 from gdcore._kernels import simd
 from gdcore._kernels.gram import BELIEVED_ROUNDINGS, ROUNDING
 from gdcore._kernels.moments import BareMoments
-from gdcore._tables.linear import products
+from gdcore._tables.linear import lengths, products, times
 
 # A round of orthonormalisation gains about seven digits. It is the last if it amplified rounding
 # errors by less than this.
 MOST_ROUNDS, LAST_AMPLIFICATION = 8, 1e3
-
-
-def times(rows: Floats, vector: Floats) -> Floats:
-    products: Floats = (rows * vector).sum(axis=-1)
-    return products
-
-
-def lengths(rows: Floats) -> Floats:
-    return np.sqrt(times(rows, rows))
 
 
 def normalised(rows: Floats) -> Floats:

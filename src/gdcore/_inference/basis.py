@@ -13,13 +13,13 @@ import numpy as np
 from gdcore._base.arrays import Floats, divisor
 from gdcore._base.tuning import MOST_PATH_VALUES
 from gdcore._base.workers import Workers
-from gdcore._inference.algebra import correlations_of, lengths, normalised, orthonormalised, times
+from gdcore._inference.algebra import correlations_of, normalised, orthonormalised
 from gdcore._kernels import simd
 from gdcore._kernels.gram import BELIEVED_ROUNDINGS, COLLINEAR_ROUNDINGS, ROUNDING, norm
 from gdcore._kernels.moments import merge
 from gdcore._solve.quadratic import Quadratic
 from gdcore._tables.dense import DenseTable
-from gdcore._tables.linear import Linear
+from gdcore._tables.linear import Linear, lengths, times
 from gdcore._tables.schema import Schema
 from gdcore._tables.table import Table, runs_of
 

@@ -5,9 +5,9 @@ from typing import NamedTuple
 import numpy as np
 
 from gdcore._base.arrays import Floats, divisor
-from gdcore._inference.algebra import congruent, lengths, orthonormalised, times
+from gdcore._inference.algebra import congruent, orthonormalised
 from gdcore._inference.terms import Terms
-from gdcore._tables.linear import products
+from gdcore._tables.linear import lengths, products, times
 
 # A variance under this part of the middle's largest is lost in its rounding.
 LEAST_VARIANCE = 1e-13

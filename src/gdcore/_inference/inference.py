@@ -8,7 +8,6 @@ from weakref import WeakKeyDictionary
 import numpy as np
 
 from gdcore._base.arrays import Floats
-from gdcore._base.settings import Settings
 from gdcore._base.tuning import MOST_PATH_VALUES
 from gdcore._base.workers import Workers
 from gdcore._fits.fit import Fit
@@ -194,7 +193,7 @@ class Inference:
         if self.basis.error > accuracy:
             return self.basis.weakest
         for problem, fitted in zip(self._problems, self.model.targets, strict=True):
-            is_doubtful = _runs_to_optimum(problem.settings) and not fitted.converged
+            is_doubtful = problem.settings.runs_to_optimum and not fitted.converged
             found = self.basis.real_difference(problem, fitted.weights / problem.unit, is_doubtful)
             if found is not None:
                 return found
@@ -203,7 +202,7 @@ class Inference:
     def _check_optimum(self, problem: Quadratic, saw_rows: bool) -> None:
         fitted, settings, unit = self.model.targets[problem.target], problem.settings, problem.unit
         weights = fitted.weights / unit
-        if not (fitted.converged and _runs_to_optimum(settings)):
+        if not (fitted.converged and settings.runs_to_optimum):
             bias_error = fitted.bias / unit - problem.target_mean
             distance = math.hypot(self.basis.distance(problem, weights), bias_error)
             if distance > AT_OPTIMUM * problem.size + 4 * ROUNDING * abs(problem.target_mean):
@@ -240,10 +239,6 @@ class Inference:
             is_free = np.abs(values[:, rank:]).max(axis=1) > np.sqrt(1 + squares)
             variances[rows] = np.where(is_free, np.inf, squares + self._has_bias)
         return variances
-
-
-def _runs_to_optimum(settings: Settings) -> bool:
-    return settings.learning_rate is settings.max_iterations is None and not settings.tolerance
 
 
 def _quantile(level: float, df: int) -> float:

@@ -14,13 +14,13 @@ import numpy as np
 from gdcore._base.arrays import Array, Floats
 from gdcore._base.tuning import MOST_PATH_VALUES
 from gdcore._base.workers import Workers
-from gdcore._inference.algebra import congruent, correlations_of, times
+from gdcore._inference.algebra import congruent, correlations_of
 from gdcore._inference.basis import evaluated
 from gdcore._inference.inference import Inference
 from gdcore._tables.dense import DenseTable
 from gdcore._tables.doubles import as_float64, minus
 from gdcore._tables.keys import Keys
-from gdcore._tables.linear import Linear
+from gdcore._tables.linear import Linear, times
 from gdcore._tables.schema import Schema
 from gdcore._tables.table import Table, runs_of, target_column
 

@@ -12,7 +12,6 @@ from gdcore._base.settings import Settings
 from gdcore._base.workers import Workers
 from gdcore._fits.fit import fit_route
 from gdcore._fits.many import ManyFits, Results, RowOrder
-from gdcore._inference.algebra import lengths, times
 from gdcore._inference.basis import Basis
 from gdcore._inference.inference import AT_OPTIMUM, ROWS_ACCURACY, WANTED_ACCURACY
 from gdcore._inputs.numeric import Groups
@@ -23,6 +22,7 @@ from gdcore._solve.route import Route
 from gdcore._solve.stopping import Stopping
 from gdcore._tables.doubles import minus
 from gdcore._tables.gappy import GappyColumns
+from gdcore._tables.linear import lengths, times
 from gdcore._tables.table import Table
 
 # With more delicate fits than this, the loop is tried again with what all the rows can tell it.

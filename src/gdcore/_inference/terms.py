@@ -6,9 +6,9 @@ import numpy as np
 
 from gdcore._base.arrays import Array, Floats
 from gdcore._fits.model import Model
-from gdcore._inference.algebra import times
 from gdcore._inference.basis import Basis
 from gdcore._kernels.gram import norm
+from gdcore._tables.linear import times
 from gdcore._tables.schema import Names, Schema
 
 

@@ -1,6 +1,6 @@
 from typing_extensions import disjoint_base
 
-from gdcore._base.arrays import Floats
+from gdcore._base.arrays import Array, Floats
 
 ROUNDING: float
 BELIEVED_ROUNDINGS: int
@@ -23,4 +23,5 @@ class PythonGram(Gram): ...
 class ScaledGram(Gram):
     def __init__(self, gram: Gram, factors: Floats) -> None: ...
 
+def unpacked_rows(lower: Floats, n: int, rows: Array) -> Floats: ...
 def norm(values: Floats) -> float: ...

@@ -3,6 +3,7 @@
 from libc.math cimport fabs, sqrt
 
 from gdcore._kernels cimport rounding as limits
+from gdcore._kernels.moments cimport triangle
 from gdcore._kernels.padded cimport padded
 from gdcore._kernels.simd.vec cimport PADDING, round_up, sum_products
 
@@ -96,6 +97,18 @@ cdef class ScaledGram(Gram):
 
     cdef double variance(self, const double* direction, const double* product) noexcept nogil:
         return self.last_variance
+
+
+def unpacked_rows(const double[::1] lower, Py_ssize_t n, const Py_ssize_t[::1] rows):
+    """Return some rows of a symmetric n x n matrix, from its lower triangle packed by rows."""
+    array = np.empty((rows.shape[0], n))
+    cdef double[:, ::1] entries = array
+    cdef Py_ssize_t i, j
+    with nogil:
+        for i in range(rows.shape[0]):
+            for j in range(n):
+                entries[i, j] = lower[triangle(max(rows[i], j)) + min(rows[i], j)]
+    return array
 
 
 def norm(const double[::1] values):

@@ -63,3 +63,12 @@ def products(a: Floats, b: Floats) -> Floats:
     zeros = np.zeros(a.shape[1])
     rows_of_b = Linear(zeros, zeros, zeros, b, np.zeros(len(b))).predictor()
     return DenseTable([a], Schema(len(zeros))).predict(rows_of_b, Workers(1))
+
+
+def times(rows: Floats, vector: Floats) -> Floats:
+    sums: Floats = (rows * vector).sum(axis=-1)
+    return sums
+
+
+def lengths(rows: Floats) -> Floats:
+    return np.sqrt(times(rows, rows))

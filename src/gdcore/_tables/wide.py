@@ -16,9 +16,9 @@ from gdcore._tables.table import Source
 
 
 def row_products(
-    table: DenseTable, moments: BareMoments, roots: Floats, workers: Workers
+    table: DenseTable, moments: BareMoments, is_needed: Array, workers: Workers
 ) -> Floats:
-    """Return the packed lower triangle of R Z Z' R, for standardised Z and R = diag(roots)."""
+    """Return the packed lower triangle of Z Z' for standardised Z, or 0 for rows not needed."""
     mean, remainder, std = moments.feature_marginals()
     factors, first = 1 / divisor(std), table.features[0]
     in_place = is_readable(first) and first[:].ndim == 2
@@ -35,9 +35,9 @@ def row_products(
             scaling = np.column_stack([shifts, factors[span], offsets])
             products.add(block, scaling, workers.checkpoint)
         assert products is not None
-        return products.lower_triangle(roots)
+        return products.lower_triangle(is_needed)
 
-    entries = len(roots) ** 2
+    entries = table.n_samples**2
     costs = tuning.SECONDS_PER_PRODUCT * entries, tuning.SECONDS_PER_MERGED_ENTRY * entries
     return workers.reduce(add_up, cut(len(std), len(std), *costs), iadd)
 

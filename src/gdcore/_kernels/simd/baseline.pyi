@@ -5,7 +5,7 @@ import numpy as np
 from numpy.typing import NDArray
 from typing_extensions import disjoint_base
 
-from gdcore._base.arrays import Floats
+from gdcore._base.arrays import Array, Floats
 from gdcore._base.workers import Share
 from gdcore._kernels.basis import Basis
 from gdcore._kernels.block import Block
@@ -113,7 +113,7 @@ def conjugate_directions(
 class RowProducts:
     def __new__(cls, block: Block, heaviest: float) -> Self: ...
     def add(self, block: Block, standardising: Floats, checkpoint: Callable[[], None]) -> None: ...
-    def lower_triangle(self, roots: Floats) -> Floats: ...
+    def lower_triangle(self, is_needed: Array) -> Floats: ...
 
 class VectorBasis(Basis): ...
 

@@ -18,18 +18,16 @@ cdef class RowProducts(OuterProducts):
         with nogil:
             self.add_rows(checkpoint)
 
-    def lower_triangle(self, const double[::1] roots):
-        """Return the sums packed by rows, each times the `roots` of its two rows."""
+    def lower_triangle(self, const unsigned char[::1] is_needed):
+        """Return the sums packed by rows. Those of a row that is not needed may have overflowed."""
         array = np.zeros(triangle(self.ones))
         cdef double[::1] sums = array
         cdef Py_ssize_t a, b
         with nogil:
             for a in range(self.ones):
-                for b in range(a + 1 if roots[a] > 0 else 0):
-                    if roots[b] > 0:  # a zero-weight row's products may have overflowed
-                        sums[triangle(a) + b] = (
-                            OuterProducts.total(self, a, b) * roots[a] * roots[b]
-                        )
+                for b in range(a + 1 if is_needed[a] else 0):
+                    if is_needed[b]:
+                        sums[triangle(a) + b] = OuterProducts.total(self, a, b)
         return array
 
     cdef void pack(self, Py_ssize_t start, int n_rows) noexcept nogil:
