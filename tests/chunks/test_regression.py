@@ -78,3 +78,12 @@ def test_rows_that_change_between_the_passes():
     )
     with pytest.raises(ValueError, match="other rows"):
         regress(noisy, "y", features="x", errors="HC1")
+
+
+@pytest.mark.parametrize("errors", ["classical", "HC1"])
+def test_dask_arrays_of_which_only_some_blocks_drop_rows(errors):
+    da = pytest.importorskip("dask.array")
+    X, y = np.random.default_rng(0).standard_normal((60, 2)), FRAME.y.to_numpy()[:60]
+    X[45, 1] = np.nan
+    summary = regress(da.from_array(X, (20, 2)), da.from_array(y, 20), errors=errors)
+    assert str(summary) == str(regress(X, y, errors=errors))

@@ -101,6 +101,12 @@ def test_timestamps_keep_their_differences():
     assert regress(start + X.astype(int), Y, absorb=G).estimate[0] == pytest.approx(1.875, rel=1e-3)
 
 
+def test_a_target_of_long_integers_keeps_its_differences():
+    y = np.random.default_rng(0).integers(0, 10**7, len(G)) * 10**3 + np.arange(len(G))
+    shifted = regress(X, y + 1_700_000_000 * 10**9, absorb=G)
+    assert_allclose(shifted.estimate, regress(X, y, absorb=G).estimate, 1e-12)
+
+
 def test_effects_that_do_not_converge(monkeypatch):
     monkeypatch.setattr("gdcore._fits.effects.MOST_STEPS", 20)
     rng, worker, firm = chain(300)

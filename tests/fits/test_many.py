@@ -154,8 +154,15 @@ def test_long_windows_on_any_threads(kernel, monkeypatch, n_features, window):
 
 def test_threads_change_no_bit_of_the_groups():
     (X, y), by = noisy_plane(60_000, 3), np.arange(60_000) % 1001
+    y[by == 3] = NAN  # a group that takes no place in a stack
     fits = [fit_groups(X, y, by, estimator=LinearRegression(n_threads=n)).coef for n in (1, 2, 5)]
     assert_array_equal(fits[:2], fits[1:])
+
+
+def test_a_row_without_its_key_is_not_given_the_keys_name():
+    fits = fit_groups({"x": [1, 2, 1, 2], "y": [1, 3, 4, 3], "g": [*"ggbb"]}, "y", "g")
+    with pytest.raises(ValueError, match="'g', which X lacks"):
+        fits.predict({"x": 5.0})
 
 
 def test_flat_groups_have_no_slope():

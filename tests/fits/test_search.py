@@ -235,7 +235,7 @@ def test_a_fold_without_weight_is_named():
 
 def test_held_out_rows_are_scored_a_few_candidates_at_a_time(monkeypatch):
     sparse = pytest.importorskip("scipy.sparse")
-    monkeypatch.setattr("gdcore._fits.scores.MOST_PATH_VALUES", 30)
+    monkeypatch.setattr("gdcore._fits.scores.MOST_VALUES_HELD", 30)
     X, y = noisy_plane(n_samples=60, n_features=5, seed=0)
     grid = {"l2_penalty": [0.01, 0.1, 1, 10, 100]}
     check(LinearRegression(), grid, selection.TimeSeriesSplit(2), sparse.csr_array(X), y)

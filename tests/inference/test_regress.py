@@ -160,7 +160,7 @@ def test_other_routes(monkeypatch, errors, make):
         data = pytest.importorskip("scipy.sparse").csr_array(data)
     else:
         for module in "sandwich", "basis":
-            monkeypatch.setattr(f"gdcore._inference.{module}.MOST_PATH_VALUES", 30)
+            monkeypatch.setattr(f"gdcore._inference.{module}.MOST_VALUES_HELD", 30)
     if make == "remeasured":
         monkeypatch.setattr("gdcore._inference.inference.WANTED_ACCURACY", 0)
     assert_allclose(regress(data, frame.y, frame.w, **ours).covariance, expected.covariance)
@@ -325,8 +325,8 @@ def test_only_what_is_estimable_can_be_tested():
 def test_too_few_clusters_for_a_joint_test():
     summary = regress(np.c_[X, X**2], Y, cluster=[0] * 4 + [1] * 4)
     assert np.isnan([summary.f_value, summary.f_p_value]).all()
-    assert "No F: 2 clusters cannot test 2 restrictions" in str(summary)
-    with pytest.raises(ValueError, match="2 clusters cannot test"):
+    assert "No F: the clusters are too few to test 2 restrictions" in str(summary)
+    with pytest.raises(ValueError, match="too few to test"):
         summary.test("x0", "x1")
 
 

@@ -125,7 +125,7 @@ class LinearRegression(TrainingHistory, Regressor):
         settings = Settings.of(self)
         rows = X, y, sample_weight
         if is_dask(X) or is_stream(X):
-            with _workers(settings.for_moments()) as workers:
+            with Workers.of(settings.for_moments()) as workers:
                 moments = moments_of(rows, None, workers)
             return self._train(moments, settings)
         with Explaining(rows):
@@ -141,7 +141,7 @@ class LinearRegression(TrainingHistory, Regressor):
     def partial_fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Add rows and train again from 0, leaving the model as `fit` on all rows so far would."""
         settings, state = Settings.of(self).for_moments(), self._state_with_moments()
-        with _workers(settings) as workers:
+        with Workers.of(settings) as workers:
             schema = state.model.schema if state else None
             moments = moments_of((X, y, sample_weight), schema, workers)
         with self._lock:
@@ -159,7 +159,7 @@ class LinearRegression(TrainingHistory, Regressor):
         return state
 
     def _train(self, source: Table | LabelledMoments, settings: Settings) -> Self:
-        with _workers(settings) as workers:
+        with Workers.of(settings) as workers:
             state = fit(source, settings, workers)
         for warning in state.warnings:  # first, since the caller may have made warnings errors
             warn(warning)
@@ -291,8 +291,11 @@ class LinearRegression(TrainingHistory, Regressor):
         return self._state is not None
 
 
-def _workers(settings: Settings) -> Workers:
-    return Workers(settings.n_threads, shown_if(settings.progress))
+def template_of(estimator: object) -> LinearRegression:
+    """Check the `estimator` argument of a call that makes many fits."""
+    if not isinstance(estimator, LinearRegression | None):
+        raise TypeError(f"estimator must be a gdcore.LinearRegression: got {estimator!r}.")
+    return estimator or LinearRegression()
 
 
 def fitted_copy(template: LinearRegression, state: Fit) -> LinearRegression:

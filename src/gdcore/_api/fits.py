@@ -11,9 +11,8 @@ from gdcore._base.errors import warn
 from gdcore._display.tables import Display, printable, shown_rows
 from gdcore._fits.many import Results
 from gdcore._inference.small_fits import predict_by_group
-from gdcore._inputs.labels import is_labelled
 from gdcore._inputs.numeric import Groups, gappy_columns, groups_of
-from gdcore._inputs.reading import holds_columns
+from gdcore._inputs.reading import is_labelled_row
 from gdcore._inputs.variables import Variables
 from gdcore._tables.schema import Names, Schema, listed
 
@@ -76,12 +75,14 @@ class Fits:
         """
         if self._lines is None:
             raise TypeError("Only fits by group can predict. For windows, use coef and intercept.")
-        if is_labelled(X) and not holds_columns(X):  # one row
+        if is_labelled_row(X):
             return float(self.predict([X], by if by is None or isinstance(by, str) else [by])[0])
         names = list(self._key_columns)
         if len(names) > 1 and isinstance(by, list | np.ndarray) and {*map(type, by)} == {tuple}:
             by = dict(zip(names, zip(*by, strict=True), strict=False))  # as `keys` has them
-        variables = Variables.of((X, None, None), by=names if by is None else by)
+        if by is None:  # a list as long as X could be taken for the keys themselves
+            by = names[0] if len(names) == 1 else names
+        variables = Variables.of((X, None, None), by=by)
         variables = variables.matching(Schema(self.coef.shape[1], self.feature_names))
         keys = variables.keys["by"]
         if len(keys) != len(names):

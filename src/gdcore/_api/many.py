@@ -2,9 +2,8 @@
 
 from typing import Any
 
-from gdcore._api.estimator import LinearRegression
+from gdcore._api.estimator import LinearRegression, template_of
 from gdcore._api.fits import Fits, fits_of
-from gdcore._base.progress import shown_if
 from gdcore._base.settings import Settings, count
 from gdcore._base.workers import Workers
 from gdcore._fits.many import MOST_SMALL_FEATURES
@@ -31,7 +30,7 @@ def fit_groups(
     data, groups = _read((X, y, sample_weight), by)
     if groups is None:
         raise ValueError("by must give the groups: a column's name, a list of names, or an array.")
-    with Workers(settings.n_threads, shown_if(settings.progress)) as workers:
+    with Workers.of(settings) as workers:
         return fits_of(fit_each_group(data, groups, settings, workers), data.schema, groups)
 
 
@@ -58,19 +57,17 @@ def fit_windows(
         raise ValueError(f"min_rows must be at most the window, {window}: got {min_rows}.")
     data, groups = _read((X, y, sample_weight), by)
     min_rows = min(int(min_rows or window), len(data.columns[0]) + 1)
-    with Workers(settings.n_threads, shown_if(settings.progress)) as workers:
+    with Workers.of(settings) as workers:
         results = fit_each_window(data, groups, window, min_rows, settings, workers)
     return fits_of(results, data.schema, groups)
 
 
 def _settings(estimator: object) -> Settings:
-    if not isinstance(estimator, LinearRegression | None):
-        raise TypeError(f"estimator must be a gdcore.LinearRegression: got {estimator!r}.")
-    if estimator is not None and estimator.batch_size is not None:
+    if (template := template_of(estimator)).batch_size is not None:
         raise ValueError(
             "These fits keep only sums, and cannot replay batches. Leave batch_size unset."
         )
-    return Settings.of(estimator or LinearRegression())._replace(record_weights=False)
+    return Settings.of(template)._replace(record_weights=False)
 
 
 def _read(rows: Rows, by: Any) -> tuple[GappyColumns, Groups | None]:

@@ -9,7 +9,7 @@ from gdcore._base.errors import ConvergenceWarning, warn
 from gdcore._base.settings import above_zero, count, thread_count
 from gdcore._fits.one_feature import BLOCK_SAMPLES, contiguous, fold_in_blocks, literal_loop
 from gdcore._inputs.arguments import as_column
-from gdcore._inputs.lazy import in_memory
+from gdcore._inputs.dask_order import in_memory
 from gdcore._inputs.row_order import check_row_labels
 from gdcore._kernels.mini_batch import EpochMap
 from gdcore._solve.verdict import ended_bouncing, ended_rising, ended_worse, overflowed, with_noise

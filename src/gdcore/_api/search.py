@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, Literal, NamedTuple, Self
 
 import numpy as np
 
-from gdcore._api.estimator import LinearRegression, fit_of, fitted_copy
+from gdcore._api.estimator import LinearRegression, fit_of, fitted_copy, template_of
 from gdcore._api.moments import Moments, unwrap
 from gdcore._api.sklearn import UNCHANGED, Alias, PenaltyName, Regressor
 from gdcore._base.arrays import Array, Floats
@@ -126,15 +126,10 @@ class PenaltySearchCV(Regressor):
             return self._adopt(search(held_out, route, n_samples, settings, grid))
 
     def _adopt(self, result: Search) -> Self:
-        best = fitted_copy(self._template(), result.best)
+        best = fitted_copy(template_of(self.estimator), result.best)
         best.set_params(**result.results["params"][result.best_index])
         self._result = _Result(best, result)
         return self
-
-    def _template(self) -> LinearRegression:
-        if not isinstance(self.estimator, LinearRegression | None):
-            raise TypeError(f"estimator must be a gdcore.LinearRegression: got {self.estimator!r}.")
-        return self.estimator or LinearRegression()
 
     def _searched(self) -> dict[str, Any]:
         given = {name: getattr(self, name) for name in PENALTIES if getattr(self, name) is not None}
@@ -142,7 +137,7 @@ class PenaltySearchCV(Regressor):
 
     def _checked(self) -> tuple[Settings, Request, int | None]:
         """Return the settings, the candidates, and the number of folds unless `cv` makes splits."""
-        settings = Settings.of(self._template())
+        settings = Settings.of(template_of(self.estimator))
         grid = {name: checked_values(values, name) for name, values in self._searched().items()}
         cv = DEFAULT_FOLDS if self.cv is None else self.cv
         makes_splits = (hasattr(cv, "split") or hasattr(cv, "__iter__")) and not isinstance(cv, str)

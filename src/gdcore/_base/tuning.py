@@ -52,8 +52,8 @@ WIDEST_WORKING_SET = 0.25
 # A search holds the moments of this many folds, or of as many as take this many values or the
 # data's own size. Each further group of folds costs a pass.
 LEAST_FOLDS_HELD, MOST_FOLD_VALUES = 5, 1 << 23
-# It scores this many coefficients, or held-out predictions, at a time.
-MOST_PATH_VALUES = 1 << 22
+# This many coefficients, predictions or scores are worked on at a time.
+MOST_VALUES_HELD = 1 << 22
 # From this many features, folds are fitted in parallel.
 LEAST_FEATURES_FOR_FOLD_THREADS = 150
 

@@ -14,7 +14,8 @@ from typing import TYPE_CHECKING, Self, TypeAlias, TypeVar
 
 from gdcore._base.arrays import Floats
 from gdcore._base.cpus import available_threads
-from gdcore._base.progress import HIDDEN, Progress
+from gdcore._base.progress import HIDDEN, Progress, shown_if
+from gdcore._base.settings import Settings
 from gdcore._base.tuning import SECONDS_PER_BLOCK, SECONDS_PER_SHARED_VALUE
 
 if TYPE_CHECKING:
@@ -51,6 +52,10 @@ class Workers:
         self.n_threads, self.progress = n_threads, progress
         self._pool: ThreadPoolExecutor | None = None
         self._closed = False
+
+    @classmethod
+    def of(cls, settings: Settings) -> Self:
+        return cls(settings.n_threads, shown_if(settings.progress))
 
     def __enter__(self) -> Self:
         return self

@@ -9,8 +9,8 @@ import dask.array as da
 from dask.delayed import delayed
 
 from gdcore._inputs.arguments import as_column, check_target, flattened, names_columns
+from gdcore._inputs.dask_order import Origin, check_same_order, origin_in_memory, refuse
 from gdcore._inputs.kinds import is_dask
-from gdcore._inputs.lazy import Origin, check_same_order, origin_in_memory, refuse
 from gdcore._tables.checks import check_length
 
 # The steps that join partitions, by the start of their names. A persisted frame may hide any.

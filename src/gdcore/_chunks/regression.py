@@ -29,7 +29,8 @@ from gdcore._inference.sandwich import Scores
 from gdcore._inputs.arguments import Rows, names_columns
 from gdcore._inputs.columns import keys_of, take, to_array
 from gdcore._inputs.kinds import is_stream
-from gdcore._inputs.variables import TextCounts, Variables, check_levels, check_text
+from gdcore._inputs.labels import NamedMatrix
+from gdcore._inputs.variables import TextCounts, Variables, check_levels, check_text, columns_of
 from gdcore._solve.data import Data
 from gdcore._tables.dense import DenseTable
 from gdcore._tables.keys import Keys
@@ -120,7 +121,7 @@ def regress_in_chunks(
             [scores.middle_of(each, workers) for each in sums], counts, n_rows, inference.rank
         )
 
-    scores = Scores.of(inference, request.settings.fit_intercept)
+    scores = Scores.of(inference)
     errors = sandwich(request, inference, scores, errors_of)
     estimates = replace(inference.estimates(0, request.level, errors), target=first.target)
     return annotated(estimates, {MISSING: first.n_missing}, [])
@@ -136,6 +137,8 @@ class _Chunk(NamedTuple):
 
 def _table(features: Any, cluster: Any, given: Rows, schema: Schema | None) -> _Chunk:
     variables = Variables.of(given, features, cluster=cluster)
+    if isinstance(matrix := variables.features, np.ndarray):  # a chunk that drops rows gets names
+        variables = variables._replace(features=NamedMatrix(tuple(columns_of(matrix)), matrix))
     rows = variables.usable_rows(is_missing := variables.missing_rows())
     table, text = variables.table(rows, schema)
     used = np.arange(variables.n_rows) if rows is None else rows

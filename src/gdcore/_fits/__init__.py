@@ -1,1 +1,1 @@
-"""One fit and the search over penalties, which call the solver, and the fitted model."""
+"""Loops around the solver (one fit, a search, absorbed effects, small fits), and the model."""

@@ -21,12 +21,13 @@ from gdcore._base.workers import Workers, cut
 from gdcore._kernels import simd
 from gdcore._kernels.gram import ROUNDING
 from gdcore._kernels.keys import count_components, find_singletons, sort_by_code
+from gdcore._kernels.lists import LONG
 from gdcore._kernels.moments import BareMoments
 from gdcore._solve.data import Data
 from gdcore._tables.dense import DenseTable
-from gdcore._tables.doubles import as_float64
+from gdcore._tables.doubles import minus
 from gdcore._tables.keys import Keys, placed
-from gdcore._tables.table import Table, runs_of
+from gdcore._tables.table import Table, runs_of, target_column, weights_of
 
 WIDTH = 8  # columns that are worked on side by side: the kernel's PADDING
 # Steps end when the preconditioned gradient is this part of what is left of the column.
@@ -84,6 +85,8 @@ def absorb(
     starts, places = sort_by_code(largest.codes, largest.n_levels)
     mean, _, std = before.marginals
     values = placed(table, places, mean, workers)
+    if abs(mean[-1]) >= LONG:  # as a double, an integer would have lost its low digits
+        values[places, -1] = minus(target_column(table, 0), mean[-1:])
     # Columns whose squares could leave a double's range are scaled meanwhile.
     units = np.where((std > 0) & (np.abs(np.frexp(std)[1]) > MOST_EXPONENT), std, 1)
     if is_scaled := (units != 1).any():
@@ -93,7 +96,7 @@ def absorb(
         column[places] = keys.codes + first
     weights, shares = None, np.broadcast_to(1 / n_rows, n_rows)
     if table.sample_weight is not None:
-        weights = in_places(as_float64(table.sample_weight[:]), places)
+        weights = in_places(weights_of(table), places)
         shares = weights / before.weight
 
     effects = _Effects(starts, levels, sum(keys.n_levels for keys in others), shares, workers)

@@ -9,7 +9,7 @@ import numpy as np
 from gdcore._base.arrays import Array, Floats, divisor
 from gdcore._base.errors import ConvergenceWarning, DivergenceError
 from gdcore._base.settings import Settings
-from gdcore._base.tuning import MOST_PATH_VALUES
+from gdcore._base.tuning import MOST_VALUES_HELD
 from gdcore._fits.candidates import Candidate, Grid, candidates_of
 from gdcore._fits.fit import Fit
 from gdcore._fits.model import Model
@@ -60,7 +60,7 @@ def fit_path(
     `with_rows` gives a route that reads the rows, for any fit that the moments cannot resolve.
     """
     problem = Quadratic.of(route, settings._replace(record_weights=False), target)
-    most, is_left = MOST_PATH_VALUES // problem.n_features + 1, np.ones(len(candidates), bool)
+    most, is_left = MOST_VALUES_HELD // problem.n_features + 1, np.ones(len(candidates), bool)
     places, penalties = shared_ridges(candidates, settings)
     for some in runs_of(None, 0 if route.gram.reads_rows else len(places), most):
         weights, is_accurate = ridge_weights(problem, penalties[some])

@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from gdcore._base.arrays import Floats, power_of_two
-from gdcore._base.tuning import MOST_PATH_VALUES
+from gdcore._base.tuning import MOST_VALUES_HELD
 from gdcore._base.workers import Workers
 from gdcore._kernels import simd
 from gdcore._kernels.moments import BareMoments
@@ -53,7 +53,7 @@ def errors_on_moments(
 def errors_on_rows(table: Table, target: int, functions: Linear, workers: Workers) -> Floats:
     """Return k functions' mean squared errors on a target."""
     y, errors = target_column(table, target)[:, np.newaxis], []
-    for some in runs_of(None, len(functions.bias), MOST_PATH_VALUES // (table.n_samples + 1) + 1):
+    for some in runs_of(None, len(functions.bias), MOST_VALUES_HELD // (table.n_samples + 1) + 1):
         residuals = minus(y, table.predict(functions.part(some).predictor(), workers))
         pairs = DenseTable([residuals], Schema(residuals.shape[1]), [y], table.sample_weight)
         _check_has_weight(moments := pairs.measure(workers, correlations=False))

@@ -1,1 +1,1 @@
-"""How far to trust a finished fit. Training uses none of this."""
+"""Standard errors, and the calls that fit in order to give them: `regress`, groups and windows."""

@@ -11,7 +11,7 @@ from functools import partial, reduce
 import numpy as np
 
 from gdcore._base.arrays import Floats, divisor
-from gdcore._base.tuning import MOST_PATH_VALUES
+from gdcore._base.tuning import MOST_VALUES_HELD
 from gdcore._base.workers import Workers
 from gdcore._inference.algebra import correlations_of, normalised, orthonormalised
 from gdcore._kernels import simd
@@ -32,6 +32,8 @@ FOLLOWED = 1e-2
 REAL_SLOPE = 16
 # A direction that is evaluated on a row may be wrong by this part of its length.
 EVALUATION_ROUNDING = 8 * ROUNDING
+# A run has reached the optimum if its predictions are this near to it, in parts of std(y).
+AT_OPTIMUM = 1e-8
 
 
 class Basis:
@@ -127,12 +129,14 @@ class Basis:
         is_real |= np.abs(times(null, weights)) > FOLLOWED * norm(weights)
         return self._null[is_real.argmax()] if is_real.any() or is_doubtful else None
 
-    def distance(self, problem: Quadratic, weights: Floats) -> float:
-        """Return how far some weights' predictions are from the optimum's, beyond rounding."""
+    def is_at_optimum(self, problem: Quadratic, weights: Floats, bias: float) -> bool:
+        """Whether some weights and a bias, in the problem's unit, predict as the optimum does."""
         directions = self._on_features_of(problem)
         gradient = problem.first_gradient() + problem.times(weights)
         noise = 2 * problem.data.product_error * (problem.size + norm(weights))
-        return max(norm(times(directions, gradient)) - noise * norm(directions.ravel()), 0)
+        gap = max(norm(times(directions, gradient)) - noise * norm(directions.ravel()), 0)
+        allowed = AT_OPTIMUM * problem.size + 4 * ROUNDING * abs(problem.target_mean)
+        return math.hypot(gap, bias - problem.target_mean) <= allowed
 
     def _on_features_of(self, problem: Quadratic) -> Floats:
         return self._directions * (problem.scaling.scale / self.scale)
@@ -147,7 +151,7 @@ def evaluated(table: Table, functions: Linear, workers: Workers) -> DenseTable:
 def _covariances(table: Table, standardised: Linear, workers: Workers, rows: Floats) -> Floats:
     """Measure the covariances of the rows' coordinates along some directions."""
     functions = standardised._replace(coef=rows * standardised.coef, bias=np.zeros(len(rows)))
-    runs = runs_of(None, table.n_samples, MOST_PATH_VALUES // len(rows) + len(rows))
+    runs = runs_of(None, table.n_samples, MOST_VALUES_HELD // len(rows) + len(rows))
     parts = (evaluated(table.take(run), functions, workers) for run in runs)
     moments = reduce(merge, (part.measure(workers, correlations=True) for part in parts))
     std = moments.feature_marginals()[2]

@@ -47,9 +47,7 @@ class Errors(NamedTuple):
     def wald(self, loadings: Floats, gaps: Floats) -> float:
         """Return F, for orthonormal restrictions that the fit misses by `gaps`, in units of std."""
         if self.most_restrictions is not None and len(gaps) > self.most_restrictions:
-            raise ValueError(
-                f"{self.most_restrictions + 1} clusters cannot test {len(gaps)} restrictions"
-            )
+            raise ValueError(f"the clusters are too few to test {len(gaps)} restrictions at once")
         if self.middle is not None:
             middle, floor = congruent(loadings, self.middle), (LEAST_VARIANCE * self.largest) ** 0.5
             mixes, is_null = orthonormalised(

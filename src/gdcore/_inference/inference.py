@@ -8,7 +8,7 @@ from weakref import WeakKeyDictionary
 import numpy as np
 
 from gdcore._base.arrays import Floats
-from gdcore._base.tuning import MOST_PATH_VALUES
+from gdcore._base.tuning import MOST_VALUES_HELD
 from gdcore._base.workers import Workers
 from gdcore._fits.fit import Fit
 from gdcore._inference.basis import Basis
@@ -27,8 +27,6 @@ from gdcore._tables.table import Table, runs_of
 # If rounding may change a standard error by the first part, the rows are measured again. It is
 # refused past the second part from moments, and past the third from rows.
 WANTED_ACCURACY, MOMENTS_ACCURACY, ROWS_ACCURACY = 1e-8, 1e-6, 1e-3
-# A run has reached the optimum if its predictions are this near to it, in parts of std(y).
-AT_OPTIMUM = 1e-8
 # A smaller loss may have lost digits to underflow.
 SMALLEST_LOSS = 1e-290
 USE_REGRESS = "Use `regress` on rows in memory"
@@ -53,9 +51,8 @@ def inference_of(fit: Fit) -> "Inference":
             "the moments were scaled and then added. Such weights forget rows, and do not say "
             "how precise they are, so the intervals would be too narrow. Add the parts unscaled"
         )
-    data = Data(
-        moments.bare, moments.schema
-    )  # a pickled model's own schema lacks the levels' order
+    # A pickled model's own schema lacks the levels' order.
+    data = Data(moments.bare, moments.schema)
     return _MADE.setdefault(fit, Inference(fit, data, Workers(1)))
 
 
@@ -64,7 +61,7 @@ class Inference:
 
     def __init__(self, fit: Fit, data: Data, workers: Workers, n_effects: int = 0) -> None:
         self.model, self.moments, self._schema = fit.model, data.moments, data.schema
-        self._has_bias, self._is_absorbed = fit.settings.fit_intercept, n_effects > 0
+        self.has_bias, self._is_absorbed = fit.settings.fit_intercept, n_effects > 0
         route = Route(Data(data.measured, data.schema), workers)
         self._problems = [
             Quadratic.of(route, fit.settings, k) for k in range(data.schema.n_targets)
@@ -72,7 +69,7 @@ class Inference:
         self.basis = Basis(self._problems[0])
         if data.has_rows and self._unresolved(WANTED_ACCURACY) is not None:
             self.basis = Basis(self._problems[0], data.rows)
-        self.rank = self.basis.rank + (n_effects or self._has_bias)
+        self.rank = self.basis.rank + (n_effects or self.has_bias)
         self.df = data.moments.n_rows - self.rank
         if self.df <= 0:
             raise _refusal(
@@ -94,9 +91,9 @@ class Inference:
     def coordinates(self) -> Linear:
         """Functions that are orthonormal on the rows: any constant, and then each direction."""
         coef = self.basis.vectors[: self.basis.rank]
-        coef = np.vstack([np.zeros((int(self._has_bias), coef.shape[1])), coef])
+        coef = np.vstack([np.zeros((int(self.has_bias), coef.shape[1])), coef])
         return self.model.linear._replace(
-            coef=coef, bias=1.0 * (np.arange(len(coef)) < self._has_bias)
+            coef=coef, bias=1.0 * (np.arange(len(coef)) < self.has_bias)
         )
 
     def unit_std(self, target: int) -> float:
@@ -175,7 +172,7 @@ class Inference:
     def terms(self) -> Terms:
         has_rows = (self.moments.feature_marginals()[0] > 0) | self._is_absorbed
         return terms_of(
-            self.model, self._schema, self.basis, has_rows, self._has_bias, self._is_absorbed
+            self.model, self._schema, self.basis, has_rows, self.has_bias, self._is_absorbed
         )
 
     def _joint_f(self, problem: Quadratic, errors: Errors, left: Any) -> tuple[float, int]:
@@ -186,7 +183,7 @@ class Inference:
         if errors.middle is None:
             return float(max(1 / left - 1, 0) * self.df / n_slopes), n_slopes
         gaps = self.basis.optimum(problem)[:n_slopes] * problem.unit / self.unit_std(problem.target)
-        return errors.wald(np.eye(n_slopes, len(errors.middle), self._has_bias), gaps), n_slopes
+        return errors.wald(np.eye(n_slopes, len(errors.middle), self.has_bias), gaps), n_slopes
 
     def _unresolved(self, accuracy: float) -> Floats | None:
         """Return a direction that is too flat for this accuracy, or only looks null."""
@@ -201,20 +198,17 @@ class Inference:
 
     def _check_optimum(self, problem: Quadratic, saw_rows: bool) -> None:
         fitted, settings, unit = self.model.targets[problem.target], problem.settings, problem.unit
-        weights = fitted.weights / unit
-        if not (fitted.converged and settings.runs_to_optimum):
-            bias_error = fitted.bias / unit - problem.target_mean
-            distance = math.hypot(self.basis.distance(problem, weights), bias_error)
-            if distance > AT_OPTIMUM * problem.size + 4 * ROUNDING * abs(problem.target_mean):
-                cause = (
-                    "training met its tolerance, but they need the exact optimum"
-                    if fitted.converged
-                    else "training stopped short of the optimum"
-                )
-                raise _refusal(
-                    f"{cause}. Leave learning_rate, max_iterations and tolerance unset, or use "
-                    "`regress`"
-                )
+        weights, is_trusted = fitted.weights / unit, fitted.converged and settings.runs_to_optimum
+        if not (is_trusted or self.basis.is_at_optimum(problem, weights, fitted.bias / unit)):
+            cause = (
+                "training met its tolerance, but they need the exact optimum"
+                if fitted.converged
+                else "training stopped short of the optimum"
+            )
+            raise _refusal(
+                f"{cause}. Leave learning_rate, max_iterations and tolerance unset, or use "
+                "`regress`"
+            )
         if fitted.loss < SMALLEST_LOSS and unit * unit < SMALLEST_LOSS / ROUNDING**2:
             raise _refusal("y is so small that its squares vanish. Rescale it")
         cancelled = LOSS_ROUNDING * (problem.target_std**2 + norm(weights) ** 2)
@@ -233,11 +227,11 @@ class Inference:
         coef = np.vstack([functions.coef, np.where(features < 0, 1e300, 0)])  # unseen levels
         along = functions._replace(coef=coef, bias=np.zeros(len(coef))).predictor()
         variances = np.empty(table.n_samples)
-        for rows in runs_of(None, table.n_samples, MOST_PATH_VALUES // len(coef) + 1):
+        for rows in runs_of(None, table.n_samples, MOST_VALUES_HELD // len(coef) + 1):
             values = table.take(rows).predict(along, workers)
             squares = np.square(values[:, :rank]).sum(axis=1)
             is_free = np.abs(values[:, rank:]).max(axis=1) > np.sqrt(1 + squares)
-            variances[rows] = np.where(is_free, np.inf, squares + self._has_bias)
+            variances[rows] = np.where(is_free, np.inf, squares + self.has_bias)
         return variances
 
 

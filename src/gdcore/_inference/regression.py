@@ -64,7 +64,7 @@ def regress_in_memory(variables: Variables, request: Request, workers: Workers) 
     else:
         data = Data(moments, table.schema, table)
     inference = fitted(data, request.settings, workers, count_effects(list(factors.values())))
-    table, scores = data.rows, Scores.of(inference, request.settings.fit_intercept)
+    table, scores = data.rows, Scores.of(inference)
     residuals = scores.residuals(table, workers)
 
     def in_table_order(values: Array) -> Array:
@@ -106,7 +106,7 @@ def sandwich(
     errors = errors_of(scores)
     if not errors.hides(inference.terms):
         return errors
-    on_terms = scores._replace(is_delicate=True, loadings=inference.terms.loadings)
+    on_terms = scores._replace(on_coordinates=True, loadings=inference.terms.loadings)
     return errors._replace(of_terms=errors_of(on_terms).middle)
 
 

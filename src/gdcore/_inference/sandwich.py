@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from gdcore._base.arrays import Array, Floats
-from gdcore._base.tuning import MOST_PATH_VALUES
+from gdcore._base.tuning import MOST_VALUES_HELD
 from gdcore._base.workers import Workers
 from gdcore._inference.algebra import congruent, correlations_of
 from gdcore._inference.basis import evaluated
@@ -32,17 +32,17 @@ class Scores(NamedTuple):
     """What it takes to score any rows of a fit's data, in units of the classical error."""
 
     slopes: Linear  # the fit, less its mean prediction
-    mean: float  # that prediction, whose remainder is the slopes' bias
+    mean: float  # y's, or 0 without an intercept; its rounding error is `slopes.bias`
     coordinates: Linear
     std: float  # the classical error
     total_weight: float
-    is_delicate: bool  # so sums must be taken of the coordinates, and not of the features
+    on_coordinates: bool  # sums must be taken of the coordinates, and not of the features
     leverage_error: float
     loadings: Floats | None = None  # of some functions of the coordinates, to score in their place
 
     @classmethod
-    def of(cls, inference: Inference, has_bias: bool) -> "Scores":
-        mean, remainder, _ = inference.moments.target(0) if has_bias else (0.0, 0.0, 0.0)
+    def of(cls, inference: Inference) -> "Scores":
+        mean, remainder, _ = inference.moments.target(0) if inference.has_bias else (0.0, 0.0, 0.0)
         std, basis = inference.unit_std(0), inference.basis
         return cls(
             inference.model.linear._replace(bias=remainder), mean, inference.coordinates, std,
@@ -79,7 +79,7 @@ class Scores(NamedTuple):
         return total
 
     def middle_of(self, sums: Floats, workers: Workers) -> Floats:
-        functions = _identity(sums.shape[1] - 1) if self.is_delicate else self.coordinates
+        functions = _identity(sums.shape[1] - 1) if self.on_coordinates else self.coordinates
         coef = np.column_stack(
             [functions.coef, functions.bias - times(functions.coef, functions.remainder)]
         )
@@ -114,7 +114,7 @@ class Scores(NamedTuple):
         workers: Workers,
     ) -> Iterator[Floats]:
         """Yield the sums of a few codes at a time, each with those of `overlap` codes before."""
-        most_values = max(MOST_PATH_VALUES, table.n_samples * table.schema.n_columns // 8)
+        most_values = max(MOST_VALUES_HELD, table.n_samples * table.schema.n_columns // 8)
         size = max(most_values // table.schema.n_features, overlap)
         if size >= n_codes and not overlap:
             yield self.sums_by(table, residuals, codes, n_codes, workers)
@@ -135,11 +135,11 @@ class Scores(NamedTuple):
         self, table: Table, least_rows: int, workers: Workers, needs_coordinates: bool = False
     ) -> Iterator[tuple[slice | Array, Table, Linear, Any]]:
         """Yield some rows, a table of them, what to score on that, and any coordinates' values."""
-        if not (self.is_delicate or needs_coordinates):
+        if not (self.on_coordinates or needs_coordinates):
             yield slice(None), table, self.coordinates, None
             return
         rank = len(self.coordinates.coef)
-        size = max(MOST_PATH_VALUES // rank + rank, least_rows)
+        size = max(MOST_VALUES_HELD // rank + rank, least_rows)
         for rows in runs_of(None, table.n_samples, size):
             part = evaluated(table.take(rows), self.coordinates, workers)
             values = part.features[0][:]

@@ -13,9 +13,9 @@ from gdcore._base.workers import Workers
 from gdcore._fits.fit import fit_route
 from gdcore._fits.many import ManyFits, Results, RowOrder
 from gdcore._inference.basis import Basis
-from gdcore._inference.inference import AT_OPTIMUM, ROWS_ACCURACY, WANTED_ACCURACY
+from gdcore._inference.inference import ROWS_ACCURACY, WANTED_ACCURACY
 from gdcore._inputs.numeric import Groups
-from gdcore._kernels.gram import ROUNDING, norm
+from gdcore._kernels.gram import norm
 from gdcore._solve.data import Data
 from gdcore._solve.quadratic import Quadratic
 from gdcore._solve.route import Route
@@ -150,14 +150,11 @@ def _fit_one(
     )
     total = (problem.target_std if basis.has_constant else problem.size) * problem.unit
     df = route.data.moments.n_rows - basis.rank - settings.fit_intercept
-    distance = math.hypot(
-        basis.distance(problem, weights), fitted.bias / problem.unit - problem.target_mean
-    )
     has_errors = (
         not (settings.l1_penalty or settings.l2_penalty or settings.positive)
         and df > 0
         and basis.error <= ROWS_ACCURACY
-        and distance <= AT_OPTIMUM * problem.size + 4 * ROUNDING * abs(problem.target_mean)
+        and basis.is_at_optimum(problem, weights, fitted.bias / problem.unit)
     )
     is_free = (np.abs(null * basis.scale) > 1).any(axis=0)
     std_error = (

@@ -9,10 +9,10 @@ from gdcore._base.arrays import Array, Floats
 from gdcore._base.errors import ColumnTypeError, RowError
 from gdcore._inputs.arrays import as_array
 from gdcore._inputs.categories import Coded, SparseColumn, encode, n_rows, table_of
+from gdcore._inputs.dask_order import in_memory
 from gdcore._inputs.kinds import PLAIN, library_of
-from gdcore._inputs.labels import NamedMatrix, by_name, is_dict, is_labelled
-from gdcore._inputs.lazy import in_memory
-from gdcore._inputs.reading import Given, holds_columns, read
+from gdcore._inputs.labels import NamedMatrix, by_name, is_dict
+from gdcore._inputs.reading import Given, holds_columns, is_labelled_row, read
 from gdcore._inputs.row_order import check_row_labels
 from gdcore._inputs.sparse import is_sparse
 from gdcore._tables.checks import check_length, check_weights
@@ -88,7 +88,7 @@ def training_table(
 
 def query_table(X: Any, schema: Schema) -> tuple[Table, bool]:
     """Check what `predict` was given. Also say whether it is one row, and not a table of rows."""
-    is_one_row = is_labelled(X) and not holds_columns(X)
+    is_one_row = is_labelled_row(X)
     if schema.levels and isinstance(X, list | tuple | np.ndarray) and len(X) and not is_one_row:
         is_one_row = isinstance(X[0], str) or not hasattr(X[0], "__len__")
     if not is_one_row and is_dict(X):
@@ -112,7 +112,7 @@ def query_table(X: Any, schema: Schema) -> tuple[Table, bool]:
 def query_weights(X: Any, sample_weight: Any, table: Table) -> Floats:
     """Check the weights of a query's rows: one number, a column, or the name of one in X."""
     if names_columns(sample_weight):
-        is_one_row = is_labelled(X) and not holds_columns(X)
+        is_one_row = is_labelled_row(X)
         sample_weight = _take_named(read([X] if is_one_row else X, None), None, sample_weight)[2]
     elif isinstance(sample_weight, Real):
         sample_weight = np.full(table.n_samples, sample_weight)

@@ -77,6 +77,10 @@ def _by_position(values: Array, schema: Schema) -> Columns:
     return by_name(schema.names or (), values)
 
 
+def is_labelled_row(X: Any) -> bool:
+    return is_labelled(X) and not holds_columns(X)
+
+
 def holds_columns(X: Any) -> bool:
     """Whether X is a dict of columns, as opposed to a dict that is one row."""
     return is_dict(X) and any(

@@ -25,8 +25,8 @@ from gdcore._inputs.columns import (
     number_in_text,
     take,
 )
+from gdcore._inputs.dask_order import in_memory
 from gdcore._inputs.labels import NamedMatrix
-from gdcore._inputs.lazy import in_memory
 from gdcore._inputs.lookup import as_names, named_columns, own_columns
 from gdcore._inputs.reading import Given, read
 from gdcore._inputs.row_order import check_same_labels

@@ -137,13 +137,12 @@ def place_rows(
     cdef double* values
     with nogil:
         for i in range(n_rows):
-            values = &values_out[max(places[min(i + LEAD, n_rows - 1)], 0), 0]
+            values = &values_out[places[min(i + LEAD, n_rows - 1)], 0]
             prefetch(values)
             prefetch(values + width - 1)
-            if places[i] >= 0:
-                values = &values_out[places[i], 0]
-                for j in range(width):
-                    values[j] = read(&rows.features[j], rows.start + i) - shifts[j]
+            values = &values_out[places[i], 0]
+            for j in range(width):
+                values[j] = read(&rows.features[j], rows.start + i) - shifts[j]
 
 
 def find_singletons(const int32_t[:, ::1] levels, Py_ssize_t n_levels):

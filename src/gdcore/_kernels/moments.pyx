@@ -118,14 +118,14 @@ cdef class BareMoments:
         sizes = self.values[:4 * self.n_columns].reshape(4, -1)  # all but the epsilons
         np.ldexp(sizes, exponents, out=sizes)
 
-    def flattened_target(self):
-        """Return the first integer target whose variation doubles cannot resolve, or None."""
+    def has_flattened_target(self):
+        """Whether some integer target varies by less than doubles can resolve."""
         cdef Py_ssize_t j
         for j in range(self.n_features, self.n_columns):
             if self.epsilon[j] == 0 < self.std[j] and LONG_INTEGER <= fabs(self.mean[j]):
                 if self.std[j] < MIN_TARGET_STD * fabs(self.mean[j]):
-                    return j - self.n_features
-        return None
+                    return True
+        return False
 
     def restore(self, const double[::1] origins):
         """Finish moments that were measured on columns less these origins."""

@@ -54,7 +54,7 @@ def _check_range(moments: BareMoments, schema: Schema) -> None:
             f"{label} is too large or too small: its size must be within {SMALLEST:g} and "
             f"{LARGEST:g}. Rescale it."
         )
-    if moments.flattened_target() is not None:
+    if moments.has_flattened_target():
         raise ValueError(
             "y holds integers so long, and so close together, that predictions in double precision "
             "could not tell them apart. Subtract a start from y."

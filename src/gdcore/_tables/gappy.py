@@ -19,7 +19,7 @@ LARGEST_INTEGER = 2**62
 
 
 class GappyColumns(NamedTuple):
-    """The features and then y. A row is absent if it has NaN, or its weight is NaN or 0."""
+    """The features, then any y. A row is absent if it has NaN, or its weight is NaN or 0."""
 
     columns: list[Array]
     weights: Floats | None
@@ -31,10 +31,10 @@ class GappyColumns(NamedTuple):
 
     def running_rows(self) -> Callable[[], simd.RunningRows]:
         """Return a maker of readers, since each thread needs its own."""
-        is_integer = np.array(list(map(_is_long_integer, self.columns)), np.uint8)
+        is_integer = np.array(list(map(_subtracts_as_int64, self.columns)), np.uint8)
         *features, y = (
-            column.view(np.float64) if is_long else readable(column)
-            for column, is_long in zip(self.columns, is_integer, strict=True)
+            column.view(np.float64) if as_integer else readable(column)
+            for column, as_integer in zip(self.columns, is_integer, strict=True)
         )
         return partial(simd.RunningRows, Block(features, [y], self.weights), is_integer)
 
@@ -59,7 +59,7 @@ class GappyColumns(NamedTuple):
         return not_finite("X", np.inf, row, self.schema.describe(j))
 
 
-def _is_long_integer(column: Array) -> bool:
+def _subtracts_as_int64(column: Array) -> bool:
     if column.dtype not in (np.dtype(np.int64), np.dtype(np.uint64)):
         return False
     return bool(

@@ -49,12 +49,9 @@ class Keys(NamedTuple):
 
 
 def placed(table: Table, places: Array, centre: Floats, workers: Workers) -> Floats:
-    """Copy [X y], less a centre near their values, into a matrix in which row i is at places[i].
-
-    Rows whose place is -1 are left out.
-    """
+    """Copy [X y], less a centre near their values, into a matrix in which row i is at places[i]."""
     n_features = table.schema.n_features
-    values = np.empty((places.max(initial=-1) + 1, len(centre)))
+    values = np.empty((len(places), len(centre)))
 
     def copy(start: int, stop: int) -> None:
         for block, _, origins in table.take(slice(start, stop)).replay(None, centre[:n_features]):

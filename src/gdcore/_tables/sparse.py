@@ -16,7 +16,7 @@ from gdcore._kernels.sparse_moments import add_sums, joined
 from gdcore._tables.checks import check_moments_fit, not_finite, overflowing
 from gdcore._tables.csr import Csr
 from gdcore._tables.dense import DenseTable
-from gdcore._tables.doubles import as_float64, epsilon, minus, readable
+from gdcore._tables.doubles import epsilon, minus, readable
 from gdcore._tables.schema import Schema
 from gdcore._tables.table import (
     Replayed,
@@ -26,6 +26,7 @@ from gdcore._tables.table import (
     take_rows,
     take_targets,
     target_column,
+    weights_of,
 )
 
 # Sparse columns are centred after multiplying, so cancellation amplifies rounding by (mean / std)².
@@ -253,8 +254,7 @@ class SparseTable:
 
     @cached_property
     def _weights(self) -> Floats:
-        assert self.sample_weight is not None
-        return as_float64(self.sample_weight[:])
+        return weights_of(self)
 
     def _cut(self, cost: int, n_sums: int) -> range:
         values_per_row = cost / self.n_samples + tuning.VALUES_PER_ROW

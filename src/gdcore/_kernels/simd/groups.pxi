@@ -35,6 +35,8 @@ def fit_groups(
             if starts is not None:
                 i, j = starts[group], starts[group + 1]
             fits.push(group, empty, moments.data + (group - first) * rows.size, i, j)
+            if group % LANES == LANES - 1:  # so that no stack depends on where a task starts
+                fits.flush()
         fits.flush()
 
 

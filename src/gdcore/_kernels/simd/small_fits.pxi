@@ -159,7 +159,7 @@ cdef class SmallFits:
         """Return whether the run ended as the ordinary fit's would, without a warning."""
         cdef Py_ssize_t j, target = self.n_features * LANES + lane
         cdef double largest = self.one.copy(self.stack, lane), unit = self.stack.scales[target] or 1
-        cdef double mean = (self.stack.shifts[target] + self.stack.offsets[target]) / unit
+        cdef double mean = self.stack.mean(self.n_features, lane) / unit
         if self.form.rate * max(largest, <double>self.form.is_centred) > STABLE_STEP:
             return False
         for j in range(self.n_features):
