@@ -10,6 +10,7 @@ from benchmarks import (
     batches,
     calls,
     chart,
+    containers,
     fits,
     growth,
     inference,
@@ -39,6 +40,7 @@ PARTS = {
     "streams": streams.run,
     "growth": growth.run,
     "sweep": sweep.run,
+    "containers": containers.run,
 }
 PEERS = (
     "numpy",

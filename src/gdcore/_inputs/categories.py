@@ -3,7 +3,9 @@
 A category column is a sparse block with one entry a row, so its one-hot columns are never built.
 """
 
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
+from itertools import count
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -49,9 +51,9 @@ def encode(values: Any, label: str) -> Coded:
         return Coded(Keys.of(values).codes, lambda rows: values[rows].tolist())
     is_plain = isinstance(values, np.ndarray) and values.dtype.kind not in "mM"
     items = values.tolist() if is_plain else list(values)  # `tolist` may turn times into integers
-    codes: dict[Any, int] = {}
+    codes: dict[Any, int] = defaultdict(count().__next__)
     try:
-        coded = np.array([codes.setdefault(item, len(codes)) for item in items], np.int64)
+        coded = np.fromiter(map(codes.__getitem__, items), np.int64, len(items))
     except TypeError:
         raise TypeError(f"{label} must hold one level a row, such as text.") from None
     for item, code in codes.items():

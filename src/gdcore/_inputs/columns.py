@@ -11,6 +11,7 @@ from gdcore._base.arrays import Array
 from gdcore._inputs import frames
 from gdcore._inputs.categories import Coded, encode, is_missing
 from gdcore._inputs.kinds import PLAIN
+from gdcore._inputs.views import views_of
 from gdcore._tables.keys import Keys
 
 Column: TypeAlias = "Array | nw.Series[Any]"
@@ -49,6 +50,8 @@ def missing_rows(column: Column, or_blank: bool = False) -> Array:
     if isinstance(column, nw.Series):
         if not (column.null_count() or column.dtype.is_float()):
             return np.zeros(len(column), bool)
+        if views := views_of(column.to_native(), column.implementation):
+            return np.concatenate(list(map(np.isnan, views)))
         found = column.is_null()
         if column.dtype.is_float():
             found |= column.is_nan().fill_null(False)

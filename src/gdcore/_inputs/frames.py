@@ -15,6 +15,7 @@ from gdcore._inputs.arrays import as_array
 from gdcore._inputs.categories import Coded, SparseColumn, encode, missing_level
 from gdcore._inputs.kinds import is_stream
 from gdcore._inputs.labels import NamedMatrix, by_name
+from gdcore._inputs.views import IN_NUMPY, Chunked, is_plain, plain_or_own, views_of
 from gdcore._kernels.lists import LONG
 from gdcore._tables.table import Source
 
@@ -22,14 +23,6 @@ Series: TypeAlias = "nw.Series[Any]"
 
 # Earlier versions of pyarrow cannot convert all the types that are read here.
 OLDEST_ARROW = 16
-
-# The types that NumPy can view, as each library names them.
-_INTEGERS = {f"{kind}{bits}" for kind in ("Int", "UInt") for bits in (8, 16, 32, 64)}
-_NUMBERS_IN_POLARS = {"Float32", "Float64", *_INTEGERS}
-_IN_NUMPY: dict[str, Any] = {name: np.dtype(name.lower()) for name in _NUMBERS_IN_POLARS} | {
-    "Boolean": np.dtype(bool)
-}
-_NUMBERS_IN_ARROW = {"float", "double", *map(str.lower, _INTEGERS)}
 
 
 def read(X: Any) -> Array | NamedMatrix | dict[str, Any] | None:
@@ -51,11 +44,11 @@ def _as_matrix(frame: "nw.DataFrame[Any]") -> tuple[Array, Array | None] | None:
     if frame.implementation.is_pandas():
         kinds = native.dtypes.tolist()
         dtypes = {
-            kind: kind if _is_plain(kind) and kind.itemsize <= 8 else None for kind in set(kinds)
+            kind: kind if is_plain(kind) and kind.itemsize <= 8 else None for kind in set(kinds)
         }
     elif is_short and frame.implementation.is_polars():
         kinds = list(map(type, native.dtypes))  # they hash faster than their instances
-        dtypes = {kind: _IN_NUMPY.get(kind.__name__) for kind in set(kinds)}
+        dtypes = {kind: IN_NUMPY.get(kind.__name__) for kind in set(kinds)}
     else:
         return None
     if not dtypes or any(dtype is None for dtype in dtypes.values()):
@@ -83,27 +76,12 @@ def columns(value: Any, name: str) -> dict[str, Any] | None:
     native, library = data.to_native(), data.implementation
     found: Iterable[Any]
     if library.is_pandas():
-        found = (each.to_numpy() if _is_plain(each.dtype) else each for _, each in native.items())
-    elif library.is_polars():
-        found = (each.to_numpy() if _has_polars_view(each) else each for each in native)
-    elif library.is_pyarrow():
-        found = (
-            each.chunk(0).to_numpy() if _has_arrow_view(each) else each for each in native.columns
-        )
+        found = (each for _, each in native.items())
+    elif library.is_polars() or library.is_pyarrow():
+        found = native if library.is_polars() else native.columns
     else:
         found = data.iter_columns()
-    return by_name(data.columns, found, name)
-
-
-def _has_polars_view(column: Any) -> bool:
-    is_whole = column.n_chunks() == 1 and not column.null_count()
-    return is_whole and type(column.dtype).__name__ in _NUMBERS_IN_POLARS
-
-
-def _has_arrow_view(column: Any) -> bool:
-    return (
-        column.num_chunks == 1 and not column.null_count and str(column.type) in _NUMBERS_IN_ARROW
-    )
+    return by_name(data.columns, (plain_or_own(each, library) for each in found), name)
 
 
 def series_of(value: Any, name: str) -> "Series | None":
@@ -136,7 +114,7 @@ def feature(
         return None
     native = series.to_native()
     stored = getattr(native, "dtype", None)
-    if _is_plain(stored) and not is_category:
+    if is_plain(stored) and not is_category:
         return np.asarray(native)
     if is_category or (is_category is None and series.dtype in (nw.Categorical, nw.Enum)):
         return _coded(series, label)._replace(orders=lambda: _declared_orders(series))
@@ -198,10 +176,6 @@ def _first_null(series: Series) -> int:
     return int(renamed.is_null().arg_true()[0])
 
 
-def _is_plain(dtype: object) -> bool:
-    return isinstance(dtype, np.dtype) and dtype.kind in "fiub"
-
-
 def _signed(codes: Array) -> Array:
     if codes.dtype.kind == "i":
         return codes
@@ -242,10 +216,12 @@ def _column(series: Series, label: str) -> Source:
     """Return a view of a numeric series if it has one, else a source that converts its slices."""
     native = series.to_native()
     stored = getattr(native, "dtype", None)
-    if _is_plain(stored):
+    if is_plain(stored):
         return np.asarray(native)  # a null is NaN here, which the kernels notice at no cost
     if len(series) == 0:  # an empty chunk's type is only a guess
         return np.empty(0)
+    if views := views_of(native, series.implementation):
+        return views[0] if len(views) == 1 else Chunked(views)
     needs_cast = _needs_cast(series)
     if hasattr(stored, "fill_value") and native.hasnans:
         raise RowError(f"{label} has a missing value", native.isna().to_numpy().argmax(), ".")
@@ -260,8 +236,6 @@ def _column(series: Series, label: str) -> Source:
         raise RowError(f"{label} has a null", _first_null(series), ".")
     if needs_cast and (series.cast(nw.Float64).abs().max()) >= LONG:
         return as_array(np.array(series.to_list(), dtype=object), label)
-    if not needs_cast and series.dtype.is_numeric() and _is_one_chunk(series):
-        return as_array(series.to_numpy(), label)
     return _Converted(series, needs_cast)
 
 
@@ -273,12 +247,6 @@ def _needs_cast(series: Series) -> bool:
     if stored is not None and (arrow.types.is_decimal(stored) or arrow.types.is_float16(stored)):
         return True
     return series.dtype in (nw.Decimal, nw.Int128, nw.UInt128)
-
-
-def _is_one_chunk(series: Series) -> bool:
-    if series.implementation.is_polars():
-        return bool(series.to_native().n_chunks() == 1)
-    return series.implementation.is_pyarrow() and series.to_native().num_chunks == 1
 
 
 class _Converted:
