@@ -36,7 +36,7 @@ def small_is_wide(monkeypatch):
     """Send 60 features the way of thousands: to the dual, or to working sets."""
     for module in "costs", "data":
         monkeypatch.setattr(f"gdcore._solve.{module}.ALWAYS_CORRELATIONS", 50)
-    monkeypatch.setattr("gdcore._solve.working_set.FIRST_WORKING_SET", 5)
+    monkeypatch.setattr("gdcore._base.tuning.MOST_ADDED", 5)
 
 
 def spectrum(n_samples, n_features, thinnest, seed=0, noise=1.0):

@@ -43,9 +43,9 @@ FEATURES_PER_PASS = 32
 VALUES_PER_PASS = 100_000  # Python's overhead in a step that reads the rows
 VALUES_PER_STEP = 1_000  # the overhead of any step
 VALUES_PER_SLICE = 20_000_000  # the work between returns to Python, for Ctrl-C and progress
-# A lasso on wide data starts with a working set of this many columns, and adds at least as many.
-# The second applies if the correlations are at hand.
-FIRST_WORKING_SET, SMALL_WORKING_SET = 200, 24
+# A lasso on wide data adds to its working set so many columns that this many steps on them cost
+# a pass, within the limits that follow.
+STEPS_PER_WORKING_SET, FEWEST_ADDED, MOST_ADDED = 600, 24, 200
 # Past this fraction of all the columns, a copy of them would cost more memory than it saves time.
 WIDEST_WORKING_SET = 0.25
 

@@ -5,12 +5,13 @@ solves the problem on the weights that are not 0 and on those that most violate 
 conditions. One pass then shows whether any violators are left.
 """
 
+import math
 from dataclasses import replace
 
 import numpy as np
 
+from gdcore._base import tuning
 from gdcore._base.arrays import Array, Floats
-from gdcore._base.tuning import FIRST_WORKING_SET, SMALL_WORKING_SET, WIDEST_WORKING_SET
 from gdcore._kernels.descent import Stop
 from gdcore._kernels.gram import norm
 from gdcore._solve.collinear import take_automatic_steps
@@ -30,10 +31,11 @@ EXACT_FIT = 1e-13
 def find_optimum(problem: Quadratic, stopping: Stopping, start: Floats | None) -> Solution:
     """Take automatic steps: on working sets, if most of many weights may end at 0."""
     route, n_features = problem.route, problem.n_features
-    # A new set costs a pass, so it is larger if that is what each step on all columns would cost.
-    n_least = FIRST_WORKING_SET if route.gram.reads_rows else SMALL_WORKING_SET
-    is_wide = route.data.has_rows and n_features > max(route.data.moments.n_rows, 5 * n_least)
-    if not (problem.penalty.is_nonsmooth and (route.gram.reads_rows or is_wide)):
+    if not (problem.penalty.is_nonsmooth and route.data.has_rows):
+        return take_automatic_steps(problem, stopping, start)
+    n_least = math.isqrt(route.data.rows.pass_cost // tuning.STEPS_PER_WORKING_SET)
+    n_least = min(max(n_least, tuning.FEWEST_ADDED), tuning.MOST_ADDED)
+    if not (route.gram.reads_rows or n_features > max(route.data.moments.n_rows, 5 * n_least)):
         return take_automatic_steps(problem, stopping, start)
     weights = np.zeros(n_features) if start is None else start
     violations, kept, n_steps = _violations(problem, weights), weights != 0, 0
@@ -42,7 +44,7 @@ def find_optimum(problem: Quadratic, stopping: Stopping, start: Floats | None) -
         columns, wanted = route.columns, np.flatnonzero(kept | (violations > 0))
         if not len(columns) or not np.isin(wanted, columns).all():
             columns = _widened(kept, violations, n_least)
-        if len(columns) > max(WIDEST_WORKING_SET * n_features, MOST_FEATURES):
+        if len(columns) > max(tuning.WIDEST_WORKING_SET * n_features, MOST_FEATURES):
             columns, narrow = np.arange(n_features), problem
         else:
             narrow = problem.on(route.on_columns(columns, stopping))
