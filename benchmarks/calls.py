@@ -11,6 +11,7 @@ from typing import Any
 import numba
 import numpy as np
 import pandas as pd
+import polars as pl
 
 from benchmarks import peers
 from benchmarks.timing import best_time, duration, heading, limit, require_agreement, row, times
@@ -99,8 +100,9 @@ def _mini_batches() -> None:
 def _predictions() -> None:
     def compare(label: str, X: Any, model: LinearRegression, n_bytes: int) -> None:
         w, b = model.coef_, model.intercept_
+        rows = np.asfortranarray(X) if hasattr(X, "columns") else X
         answers = _compare(
-            f"`predict`, {label}", lambda: model.predict(X), "`X @ w + b`", lambda: X @ w + b,
+            f"`predict`, {label}", lambda: model.predict(X), "`X @ w + b`", lambda: rows @ w + b,
             n_bytes,
         )  # fmt: skip
         require_agreement(*answers, 1e-12, "NumPy")
@@ -109,8 +111,8 @@ def _predictions() -> None:
         X, y = peers.problem(n_samples, n_features)
         model = LinearRegression().fit(X, y)
         compare(f"{n_samples:,} x {n_features}", X, model, X.nbytes + y.nbytes)
-    frame = pd.DataFrame(X)
-    compare("the same from pandas", frame, model, X.nbytes + y.nbytes)
+    compare("the same from pandas", pd.DataFrame(X), model, X.nbytes + y.nbytes)
+    compare("the same from Polars", pl.DataFrame(X, orient="row"), model, X.nbytes + y.nbytes)
     compare("one row of 50, an array", X[0], model, 0)
     compare("one row of 50, a list", X[0].tolist(), model, 0)
 

@@ -1,5 +1,6 @@
 """Lasso, positive weights, several targets and cross-validation, at the peers' own tolerances."""
 
+import tracemalloc
 from functools import partial
 from typing import Any
 
@@ -34,6 +35,7 @@ def run() -> dict[str, float]:
         X, y = _standardised(*shape)
         _l1_search(table, X, y)
         _l2_search(table, X, y)
+    _many_folds()
     return table.ratios
 
 
@@ -123,6 +125,15 @@ def _l2_search(table: Table, X: Any, y: Any) -> None:
     for name, theirs in answers.items():  # their folds are not ours, so the penalty may differ
         require_agreement(search.predict(X), theirs.predict(X), 0.01, name)
     require_same_loss(search, X, y)
+
+
+def _many_folds() -> None:
+    X, y = _standardised(5_000, 500)
+    tracemalloc.start()
+    PenaltySearchCV(cv=1000).fit(X, y)
+    _, peak = tracemalloc.get_traced_memory()
+    tracemalloc.stop()
+    print(f"\n1,000 folds of {peers.size(X)} ({X.nbytes / 1e6:.0f} MB) take {peak / 1e6:.0f} MB.")
 
 
 def require_same_loss(search: PenaltySearchCV, X: Any, y: Any) -> None:

@@ -20,7 +20,7 @@ def one_by_one(X, y, weights, splits, **form):
     return np.mean([[loss(*split, l2) for l2 in PENALTIES] for split in splits], axis=0)
 
 
-@pytest.mark.parametrize("shape", [(40, 1), (40, 9), (40, 35), (30, 1100)])
+@pytest.mark.parametrize("shape", [(40, 1), (40, 9), (40, 35), (30, 50), (30, 1100)])
 @pytest.mark.parametrize("fit_intercept", [True, False])
 @pytest.mark.parametrize("kind", ["plain", "repeated rows", "bootstrap"])
 def test_scores(shape, fit_intercept, kind):
@@ -37,6 +37,14 @@ def test_scores(shape, fit_intercept, kind):
     assert_allclose(-search.cv_results_["mean_test_score"], expected, rtol=1e-8)
 
 
+@pytest.mark.parametrize("n_features", [5, 50, 1100])
+@pytest.mark.parametrize("is_held_out", [False, True])
+def test_a_fold_without_weight_is_named(n_features, is_held_out):
+    weights = 1.0 * ((np.arange(30) < 6) == is_held_out)
+    with pytest.raises(ValueError, match="Fold 0 has no weight"):
+        PenaltySearchCV().fit(*noisy_plane(30, n_features), weights)
+
+
 def test_a_held_out_row_whose_products_overflow_is_still_scored():
     X, y = noisy_plane(30, 1100)
     X[:, 0] *= 1e-200
@@ -46,7 +54,7 @@ def test_a_held_out_row_whose_products_overflow_is_still_scored():
     assert_allclose(-search.cv_results_["mean_test_score"], one_by_one(X, y, weights, splits), 1e-8)
 
 
-@pytest.mark.parametrize("shape", [(60, 9), (30, 1100)])
+@pytest.mark.parametrize("shape", [(60, 9), (30, 50), (30, 1100)])
 def test_the_default_search_takes_no_run_of_its_own_for_a_penalty(monkeypatch, shape):
     pytest.importorskip("matplotlib").use("agg")
     monkeypatch.setattr("gdcore._fits.path.solve", None)

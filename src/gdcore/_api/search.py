@@ -19,6 +19,7 @@ from gdcore._display.models import display_model
 from gdcore._fits.candidates import PENALTIES, Request, checked_values
 from gdcore._fits.folds import of_parts, of_table, splits_of, splits_of_parts
 from gdcore._fits.path import coefficient_path, plotted_features, plotted_penalty
+from gdcore._fits.ridges import is_all_in_dual
 from gdcore._fits.search import Search, results_of, search
 from gdcore._inputs.arguments import Explaining, names_columns, training_table
 from gdcore._inputs.kinds import is_dask, is_stream
@@ -97,7 +98,7 @@ class PenaltySearchCV(Regressor):
             splits = n_folds or splits_of(
                 self.cv, *_for_splitter(table, X, y), groups, table.n_samples
             )
-            folds = of_table(table, splits, workers)
+            folds = of_table(table, splits, is_all_in_dual(table, settings, grid), workers)
             if folds.total is None:
                 data = Data.measure(table, Stopping.of(settings), workers)
             else:

@@ -36,6 +36,12 @@ class Fold(NamedTuple):
         assert self.table is not None
         return self.table.take(self.test)
 
+    def has_weight(self) -> bool:
+        """Whether both the training and the held-out rows have some."""
+        if self.moments:
+            return all(part.weight for part in self.moments)
+        return all(weights.any() for weights in self.row_weights())
+
     def row_weights(self) -> tuple[Floats, Floats]:
         """Return the weight that each of the table's rows has in training, and in the score."""
         assert self.table is not None
@@ -66,14 +72,14 @@ def of_parts(parts: Sequence[BareMoments], splits: Splits | None = None) -> Fold
     return Folds([list(map(Fold, pairs))], len(splits), sum_of(slice(None)))
 
 
-def of_table(table: Table, splits: int | Splits, workers: Workers) -> Folds:
+def of_table(table: Table, splits: int | Splits, in_dual: bool, workers: Workers) -> Folds:
     if isinstance(splits, int):
         splits = [(None, rows) for rows in fold_slices(table.n_samples, splits)]
     folds, n_features = [Fold(None, table, *split) for split in splits], table.schema.n_features
     # A fold's moments, and the sums that make them, take about 2·D² values.
     most_values = max(MOST_FOLD_VALUES, min(table.pass_cost, table.n_samples * n_features))
     size = max(most_values // (2 * n_features**2), LEAST_FOLDS_HELD)
-    if not (_is_partition(splits, table.n_samples) and correlations_pay(table)):
+    if in_dual or not (_is_partition(splits, table.n_samples) and correlations_pay(table)):
         table.measure(workers, correlations=False)  # so that a bad value is named by its own row
         return Folds([folds], len(folds), None)
 

@@ -11,13 +11,13 @@ from gdcore._base import tuning
 from gdcore._base.arrays import Array, Floats, divisor, power_of_two
 from gdcore._base.settings import Settings
 from gdcore._base.workers import Workers
-from gdcore._fits.candidates import Candidate
+from gdcore._fits.candidates import Candidate, Request, candidates_of
 from gdcore._kernels import simd
 from gdcore._kernels.conjugate import ShiftedSteps
 from gdcore._kernels.descent import Stop
 from gdcore._kernels.gram import Gram, norm
 from gdcore._kernels.penalty import Penalty
-from gdcore._solve.costs import break_even_steps, is_wide
+from gdcore._solve.costs import break_even_steps
 from gdcore._solve.data import Data
 from gdcore._solve.dual import Dual
 from gdcore._solve.quadratic import Quadratic
@@ -57,8 +57,19 @@ def ridge_weights(problem: Quadratic, penalties: Floats) -> tuple[Floats, Array]
 
 
 def has_dual(table: Table | None, settings: Settings) -> bool:
-    is_dense = isinstance(table, DenseTable) and settings.fit_intercept
-    return is_dense and table is not None and is_wide(table) and break_even_steps(table) < np.inf
+    """Whether a fold's ridges are cheaper in the dual than on correlations."""
+    if not (isinstance(table, DenseTable) and settings.fit_intercept):
+        return False
+    is_wide = table.schema.n_features > tuning.MOST_FEATURES_PER_ROW * table.n_samples
+    return is_wide and break_even_steps(table) < np.inf
+
+
+def is_all_in_dual(table: Table, settings: Settings, asked: Request) -> bool:
+    """Whether every candidate has a share in one run in the dual."""
+    # The automatic L2 values are all large enough, and no automatic L1 value is 0.
+    candidates = candidates_of({name: asked[name] or [1.0] for name in asked}, settings)
+    is_shared = len(shared_ridges(candidates, settings)[0]) == len(candidates)
+    return is_shared and has_dual(table, settings)
 
 
 def dual_of_fold(table: Table, train: Floats, held_out: Array, workers: Workers) -> Dual:

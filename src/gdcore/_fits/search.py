@@ -96,7 +96,7 @@ def _cross_validate(
                 progress.reach("fits", done, total)
 
     def score(number: int, fold: Fold) -> None:
-        if fold.moments and not all(part.weight for part in fold.moments):
+        if not fold.has_weight():
             raise ValueError(f"Fold {number} has no weight, in its held-out or its training rows.")
         on_own_fit = partial(on_fit, number)
         losses[number] = _held_out_losses(fold, route, settings, candidates, on_own_fit)
@@ -172,7 +172,7 @@ def _losses_in_dual(
     if fold.moments or not (fold.table and has_dual(fold.table, settings)):
         return losses
     (places, penalties), (train, test) = shared_ridges(candidates, settings), fold.row_weights()
-    if len(places) and train.any() and test.any():
+    if len(places):
         dual = dual_of_fold(fold.table, train, rows := np.flatnonzero(test), whole.workers)
         for target, own in enumerate(losses):
             residuals, is_accurate = dual_residuals(dual, target, penalties)
