@@ -182,3 +182,22 @@ def test_equal_levels_that_were_fitted_apart_stay_apart():
     for total in apart + later, later + apart:
         model = LinearRegression().fit_moments(total)
         assert model.predict({"c": ["1.5", "1.50"]}) == pytest.approx([1, 6])
+
+
+def test_model_format_3_and_moments_format_2():
+    """Least squares on six rows of a category, declared as c, b, a, and a number."""
+    pytest.importorskip("scipy")
+    rows = {"c": list("abcabc"), "x": [0, 1, 2, 3, 4, 6], "y": [1, 7.5, 13, 7, 12.5, 21]}
+    design = np.c_[np.tile(np.eye(3), (2, 1)), rows["x"]]
+    expected = design @ np.linalg.lstsq(design, rows["y"], rcond=None)[0]
+    model, moments, search = pickle.loads((FILES / "formats-v3-v2.pickle").read_bytes())
+    loaded = Moments.load(FILES / "moments-v2.npz")
+    refitted = [LinearRegression().fit_moments(each) for each in (moments, loaded)]
+    for each in model, search, LinearRegression.load(FILES / "model-v3.json"), *refitted:
+        assert each.predict(rows) == pytest.approx(expected)
+    for each in model, *refitted:
+        assert (each.summary().terms, each.summary().target) == (
+            ("intercept", "c=b", "c=a", "x"),
+            "y",
+        )
+    assert loaded.total_weight == moments.total_weight == 12
