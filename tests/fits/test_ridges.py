@@ -37,6 +37,18 @@ def test_scores(shape, fit_intercept, kind):
     assert_allclose(-search.cv_results_["mean_test_score"], expected, rtol=1e-8)
 
 
+@pytest.mark.filterwarnings("ignore::gdcore.CollinearityWarning")
+@pytest.mark.parametrize("n_features", [241, 1100])
+def test_scores_under_very_uneven_weights(n_features):
+    splits = [(np.arange(4, 20), np.arange(4))]
+    for rng in map(np.random.default_rng, range(10)):
+        X, y = rng.normal(size=(20, n_features)), rng.normal(size=20)
+        X[-1], weights = X[-2], rng.lognormal(size=20) ** 8
+        search = PenaltySearchCV(l2_penalty=PENALTIES, cv=splits).fit(X, y, weights)
+        expected = one_by_one(X, y, weights, splits)
+        assert_allclose(-search.cv_results_["mean_test_score"], expected, rtol=1e-8)
+
+
 @pytest.mark.parametrize("n_features", [5, 50, 1100])
 @pytest.mark.parametrize("is_held_out", [False, True])
 def test_a_fold_without_weight_is_named(n_features, is_held_out):

@@ -287,3 +287,20 @@ def test_an_l1_penalty_outweighs_what_moments_of_timestamps_may_hide():
     model = LinearRegression(l1_penalty=0.01).partial_fit(X, y)
     assert model.converged_
     assert textbook.optimality(X, y, model.weights_, l1_penalty=0.01)[0] < 1e-9
+
+
+@pytest.mark.filterwarnings("ignore::gdcore.CollinearityWarning")
+def test_working_sets_do_not_cycle_on_float32_rounding():
+    rng = np.random.default_rng(10)
+    X = (rng.normal(size=(30, 160)) * 1e-4 + rng.normal(size=(30, 1))).astype(np.float32)
+    model = LinearRegression(max_iterations=20_000, l1_penalty=1e-6).fit(X, rng.normal(size=30))
+    assert model.converged_
+
+
+@pytest.mark.parametrize("shape", [(4, 60), (8, 12), (30, 300)])
+def test_long_integers_that_vary_less_than_their_mean_is_rounded(shape):
+    weights = np.r_[1e9, 1e-3, np.ones(shape[0] - 2)]
+    for rng in map(np.random.default_rng, range(12)):
+        X, y = rng.integers(-200, 200, shape), rng.normal(size=shape[0])
+        far, near = (LinearRegression().fit(X + start, y, weights).coef_ for start in (2**60, 0))
+        assert np.abs(far - near).max() < 1e-6 * np.abs(near).max()

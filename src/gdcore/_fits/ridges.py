@@ -21,7 +21,7 @@ from gdcore._solve.costs import break_even_steps
 from gdcore._solve.data import Data
 from gdcore._solve.dual import Dual
 from gdcore._solve.quadratic import Quadratic
-from gdcore._solve.refine import GRADIENT_MARGIN
+from gdcore._solve.refine import GRADIENT_MARGIN, moments_error
 from gdcore._tables.dense import DenseTable
 from gdcore._tables.keys import placed
 from gdcore._tables.linear import lengths, products
@@ -51,9 +51,9 @@ def ridge_weights(problem: Quadratic, penalties: Floats) -> tuple[Floats, Array]
     )
     is_settled = _run(steps, least.scaled(route.gram), route.workers)
     weights = steps.shifted_weights()
-    bound = GRADIENT_MARGIN * error * (least.size + lengths(weights))
     curvatures = steps.least_curvature + penalties - penalties.min()
-    return weights, is_settled & (bound <= PREDICTION_ACCURACY * least.size * np.sqrt(curvatures))
+    bound = moments_error(least, lengths(weights), curvatures)
+    return weights, is_settled & (bound <= PREDICTION_ACCURACY * least.size)
 
 
 def has_dual(table: Table | None, settings: Settings) -> bool:
@@ -113,7 +113,8 @@ def _in_dual(dual: Dual, target: int, penalties: Floats) -> tuple[Floats, Array]
     is_settled = _run(steps, dual.gram, dual.workers)
     solutions = np.nan_to_num(steps.shifted_weights(), posinf=0, neginf=0)
     bound = GRADIENT_MARGIN * dual.rounding * (size + lengths(solutions))
-    return solutions * (dual.roots * unit), is_settled & (bound <= PREDICTION_ACCURACY * size)
+    allowed = PREDICTION_ACCURACY * size * dual.moments.lightest**0.5  # on the lightest row too
+    return solutions * (dual.roots * unit), is_settled & (bound <= allowed)
 
 
 def _run(steps: ShiftedSteps, gram: Gram, workers: Workers) -> bool:

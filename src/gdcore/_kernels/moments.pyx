@@ -168,7 +168,8 @@ cdef class BareMoments:
     def rounding(self, const double[::1] scale):
         """Return each feature's epsilon times its root mean square, divided by its scale.
 
-        Integers are exact, so theirs is only that of the arithmetic on their deviations.
+        Integers are exact, so theirs is only that of the arithmetic on their distances from the
+        mean as a double, which may be further off than they vary.
         """
         array = np.zeros(self.n_features)
         cdef double[::1] rounding = array
@@ -177,7 +178,10 @@ cdef class BareMoments:
         for j in range(self.n_features):
             if scale[j] > 0:
                 stored = self.epsilon[j] * hypot(self.mean[j], self.std[j])
-                rounding[j] = max(min(stored, MAX_ROUNDING * self.std[j]) / scale[j], DBL_EPSILON)
+                rounding[j] = max(
+                    min(stored, MAX_ROUNDING * self.std[j]) / scale[j],
+                    DBL_EPSILON * max(fabs(self.remainder[j]) / scale[j], 1.0),
+                )
         return array
 
     @property

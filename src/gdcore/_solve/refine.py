@@ -6,8 +6,11 @@ later one from a gradient that is summed over the rows in extended precision.
 
 import math
 from collections.abc import Sequence
+from typing import Any
 
-from gdcore._base.arrays import Floats
+import numpy as np
+
+from gdcore._base.arrays import Floats, divisor
 from gdcore._kernels.conjugate import (
     ROWS_BELOW_CURVATURE,
     ActiveSetSteps,
@@ -73,27 +76,32 @@ def descend(
     run.take_steps(from_zero=not deflated)
     error = 0.0
     if steps.stop in (Stop.SETTLED, Stop.FLAT):
-        error = _refine(run, slack) if route.data.has_rows else _error_of_moments(run)
+        error = _refine(run, slack) if route.data.has_rows else _error_without_rows(run)
     if steps.least_curvature >= WELL_CONDITIONED and steps.stop == Stop.SETTLED and not error:
         return run.finish()
     curvature = 0.0 if steps.stop == Stop.FLAT else steps.least_curvature
     return run.finish(error, Direction(steps.flattest_direction(), curvature, steps.last_slope))
 
 
-def _error_of_moments(run: Run[ConjugateSteps]) -> float:
-    """Bound how far the moments' rounding has moved a prediction.
+def moments_error(problem: Quadratic, length: Any, curvature: Any) -> Any:
+    """Bound how far the moments' rounding moves a prediction, for weights of some length.
 
     An error ε in the gradient moves them by ε / sqrt(curvature) in the root mean square. A light
     row counts for less in that mean, so its own may be off by more, up to ε·|z| / curvature.
     """
-    problem, curvature = run.problem, run.descent.least_curvature
-    if run.descent.stop == Stop.FLAT:
+    lightness = np.maximum(problem.data.moments.lightest, curvature / LIGHT_ROW_REACH**2)
+    error = GRADIENT_MARGIN * problem.data.product_error * (problem.size + length)
+    return error / np.sqrt(curvature * lightness)
+
+
+def _error_without_rows(run: Run[ConjugateSteps]) -> float:
+    descent = run.descent
+    if descent.stop == Stop.FLAT:
         return math.inf
-    if curvature >= WELL_CONDITIONED:
+    if descent.least_curvature >= WELL_CONDITIONED:
         return 0.0
-    size = problem.size + norm(run.descent.current_weights())
-    lightness = max(problem.data.moments.lightest, curvature / LIGHT_ROW_REACH**2)
-    return GRADIENT_MARGIN * problem.data.product_error * size / math.sqrt(curvature * lightness)
+    length = norm(descent.current_weights())
+    return float(moments_error(run.problem, length, descent.least_curvature))
 
 
 def _refine(run: Run[ConjugateSteps], slack: float) -> float:
@@ -110,13 +118,15 @@ def _refine(run: Run[ConjugateSteps], slack: float) -> float:
     ):
         return 0.0
     lightest, on_rows = route.data.moments.lightest, False
+    # The means are this inexact. That shows only for long integers which barely vary.
+    off_centre = 2 * ROUNDING * norm(problem.scaling.remainder / divisor(problem.scaling.scale))
     for _ in range(MOST_ROUNDS):
         on_rows |= descent.stop == Stop.FLAT or descent.least_curvature < ROWS_BELOW_CURVATURE
         weights = descent.current_weights()
         gradient, loss = problem.from_rows(weights, precise=True)
         # Below this the gradient is rounding, or can no longer move the weights' last digit.
-        last_digit = ROUNDING * min(descent.least_curvature, lightest) * norm(weights)
-        noise = slack + GRADIENT_ROUNDING * norm(gradient) + last_digit
+        last_digit = ROUNDING * min(descent.least_curvature, lightest) + off_centre**2
+        noise = slack + GRADIENT_ROUNDING * norm(gradient) + last_digit * norm(weights)
         if not route.can_reorthogonalise:
             conditioning = math.sqrt(descent.least_curvature / WELL_CONDITIONED)
             noise += SHORT_RECURRENCE_STOP * problem.size * conditioning

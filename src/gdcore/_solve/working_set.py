@@ -26,6 +26,9 @@ NEGLIGIBLE_SLOPE = 1e-12
 SAME_VIOLATION = 1e-9
 # Residuals under this part of the weights' length are the rounding of the predictions.
 EXACT_FIT = 1e-13
+# Columns that ended at 0 leave the set while the loss falls, for up to this many rounds. After that
+# the set only grows, so rounds cannot cycle even where rounding moves the loss.
+MOST_SHRINKING_ROUNDS = 50
 
 
 def find_optimum(problem: Quadratic, stopping: Stopping, start: Floats | None) -> Solution:
@@ -63,9 +66,8 @@ def find_optimum(problem: Quadratic, stopping: Stopping, start: Floats | None) -
         is_exact = solution.loss <= (EXACT_FIT * norm(weights)) ** 2
         if has_stalled or is_exact or not (violations > 0).any():
             break
-        # Columns that ended at 0 leave the set only while the loss falls, so rounds cannot cycle.
-        kept = weights != 0
-        if not solution.loss < solution.losses[0] * (1 - NEGLIGIBLE_SLOPE):
+        kept, has_fallen = weights != 0, solution.loss < solution.losses[0] * (1 - NEGLIGIBLE_SLOPE)
+        if len(history) > MOST_SHRINKING_ROUNDS or not has_fallen:
             kept[columns] = True
     flattest, left_out = (
         each and each._replace(vector=_scattered(each.vector, columns, n_features))
