@@ -296,7 +296,7 @@ def low_rank(n_samples, rank, n_features):
 
 @pytest.mark.parametrize("decimals", [6, 8])
 @pytest.mark.parametrize("shape", [(30, 3, 60), (100, 8, 300)])
-def test_wide_rows_with_thin_directions_get_the_smallest_optimum(shape, decimals):
+def test_wide_rows_with_thin_directions_get_the_smallest_optimum(kernel, shape, decimals):
     """The residual ends at 0, and what is left of the gradient lies in the exact null space."""
     X, y = low_rank(*shape)
     X = X.round(decimals)

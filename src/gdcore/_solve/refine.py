@@ -131,7 +131,7 @@ def _refine(run: Run[ConjugateSteps], slack: float) -> float:
             conditioning = math.sqrt(descent.least_curvature / WELL_CONDITIONED)
             noise += SHORT_RECURRENCE_STOP * problem.size * conditioning
         descent.start_round(gradient, loss, noise, same_gram=not on_rows)
-        run.take_steps(route.row_gram if on_rows else None)
+        run.take_steps(route.precise_gram if on_rows else None)
         if descent.stop not in (Stop.SETTLED, Stop.FLAT):
             return 0.0
         drop = descent.round_drop - (PREDICTION_ROUNDING * norm(weights)) ** 2

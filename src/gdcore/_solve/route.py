@@ -46,6 +46,10 @@ class Route:
     def row_gram(self) -> RowGram:
         return RowGram(self.data.rows, self.data.moments, self.workers)
 
+    @cached_property
+    def precise_gram(self) -> RowGram:
+        return RowGram(self.data.rows, self.data.moments, self.workers, precise=True)
+
     def may_switch(self, can_use_dual: bool) -> bool:
         return self._break_even_steps < math.inf and (can_use_dual or not is_wide(self.data.rows))
 

@@ -11,21 +11,26 @@ from gdcore._tables.table import Residual, Table
 
 
 class RowGram(PythonGram):
-    """C p, and exact losses, from one fused pass over the rows each."""
+    """C p, and exact losses, from one fused pass over the rows each.
 
-    def __init__(self, table: Table, moments: BareMoments, workers: Workers) -> None:
+    `precise` products keep long steps along thin directions from drifting into the null space.
+    """
+
+    def __init__(
+        self, table: Table, moments: BareMoments, workers: Workers, precise: bool = False
+    ) -> None:
         super().__init__(table.schema.n_features, table.pass_cost)
         self._table, self._workers, self._moments = table, workers, moments
         self._mean, self._remainder, std = moments.feature_marginals()
         self._std = divisor(std)
-        self.n_products = 0
+        self._precise, self.n_products = precise, 0
 
     def apply(self, direction: Floats, product_out: Floats) -> float:
         """Write C p and return p·C p, which as a sum of squares cannot cancel."""
         self.n_products += 1
         # In the data's own units, a very short or very long p could leave a double's range.
         scale = power_of_two(max(direction.max(), -direction.min()))
-        product, variance = self.evaluate(direction / scale, target=0, target_factor=0.0)
+        product, variance = self.evaluate(direction / scale, 0, 0.0, self._precise)
         np.multiply(product, scale, out=product_out)
         return variance * scale * scale
 
