@@ -35,7 +35,7 @@ def fit_groups(
             if starts is not None:
                 i, j = starts[group], starts[group + 1]
             fits.push(group, empty, moments.data + (group - first) * rows.size, i, j)
-            if group % LANES == LANES - 1:  # so that no stack depends on where a task starts
+            if group % LANES == LANES - 1 and fits.n_lanes:  # no stack depends on a task's start
                 fits.flush()
         fits.flush()
 
