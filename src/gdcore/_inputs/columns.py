@@ -11,7 +11,7 @@ from gdcore._base.arrays import Array
 from gdcore._inputs import frames
 from gdcore._inputs.categories import Coded, encode, is_missing
 from gdcore._inputs.kinds import PLAIN
-from gdcore._inputs.views import views_of
+from gdcore._inputs.views import is_plain, views_of
 from gdcore._tables.keys import Keys
 
 Column: TypeAlias = "Array | nw.Series[Any]"
@@ -64,6 +64,11 @@ def missing_rows(column: Column, or_blank: bool = False) -> Array:
     return found | np.ma.getmaskarray(column) if np.ma.is_masked(column) else np.asarray(found)
 
 
+def is_plain_array(column: Column) -> bool:
+    """Whether it is an array of numbers without a mask, in which only NaN can be missing."""
+    return type(column) is np.ndarray and is_plain(column.dtype)
+
+
 def kind_of(column: Column) -> Kind:
     if isinstance(column, np.ndarray):
         if column.dtype.kind == "O":
@@ -86,8 +91,8 @@ def take(column: Column, rows: Array) -> Column:
 def to_array(column: Column) -> Array:
     if isinstance(column, np.ndarray):
         return column
-    is_plain = _converts(column) and not getattr(column.dtype, "time_zone", None)
-    return column.to_numpy() if is_plain else np.array(column.to_list(), object)
+    has_dtype = _converts(column) and not getattr(column.dtype, "time_zone", None)
+    return column.to_numpy() if has_dtype else np.array(column.to_list(), object)
 
 
 def coded(column: Column, label: str) -> Coded:

@@ -9,7 +9,15 @@ import numpy as np
 from gdcore._base.arrays import Array
 from gdcore._base.errors import ColumnTypeError, renumbering
 from gdcore._inputs.arguments import as_column
-from gdcore._inputs.columns import Column, keys_of, kind_of, missing_rows, take, to_array
+from gdcore._inputs.columns import (
+    Column,
+    is_plain_array,
+    keys_of,
+    kind_of,
+    missing_rows,
+    take,
+    to_array,
+)
 from gdcore._inputs.labels import NamedMatrix
 from gdcore._inputs.variables import Variables, columns_of
 from gdcore._tables.checks import check_weights
@@ -93,7 +101,7 @@ def groups_of(by: dict[str, Column], n_rows: int) -> Groups:
 
 def _numbers(column: Any, label: str) -> tuple[Array, Array | None]:
     """Return a column as an array, and the rows that are missing if it cannot hold NaN."""
-    if type(column) is np.ndarray and column.dtype.kind in "fiub":
+    if is_plain_array(column):
         return column, None
     if kind_of(column) == "category":
         raise ColumnTypeError(f"{label} must hold numbers here: it is a category.")

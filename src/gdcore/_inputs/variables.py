@@ -20,6 +20,7 @@ from gdcore._inputs.columns import (
     Column,
     coded,
     column_of,
+    is_plain_array,
     kind_of,
     missing_rows,
     number_in_text,
@@ -99,7 +100,7 @@ class Variables(NamedTuple):
         columns += [each for each in (self.y, self.weights) if each is not None]
         is_missing, data = np.zeros(self.n_rows, bool), self.features
         if isinstance(data, dict):
-            columns += [each for each in data.values() if in_floats or not _is_plain(each)]
+            columns += [each for each in data.values() if in_floats or not is_plain_array(each)]
         elif in_floats and isinstance(data, Csr):
             rows, _, values = data.triples()
             is_missing[rows[values != values]] = True
@@ -206,11 +207,7 @@ def _chosen(data: Given, features: Any, named: set[str]) -> Given:
     return named_columns(columns, names, "features")
 
 
-def _is_plain(column: Column) -> bool:
-    return type(column) is np.ndarray and column.dtype.kind in "fiub"
-
-
 def _source(column: Any, rows: Array | None) -> Any:
     if rows is None:
         return column
-    return SomeRows(column, rows) if _is_plain(column) else take(column, rows)
+    return SomeRows(column, rows) if is_plain_array(column) else take(column, rows)
